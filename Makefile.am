@@ -1,0 +1,10 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra
+
+bin_PROGRAMS =
+noinst_LIBRARIES = libcommon.a
+libcommon_a_SOURCES =
+EXTRA_DIST =
+
+include base/local.mk
+include protocol/local.mk

@@ -1,0 +1,125 @@
+/*
+ * All that the stub knows of a CPU, as data and pure functions. Nothing here calls ptrace: where
+ * the kernel must be asked, the caller passes a port.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "arch/insn.h"
+#include "base/address.h"
+#include "base/buffer.h"
+
+enum {
+	ARCH_MAX_REGSETS = 8,
+	ARCH_MAX_REGISTER_SIZE = 256,
+	ARCH_MAX_BREAKPOINT_SIZE = 4,
+	ARCH_SYSCALL_ARGUMENTS = 6,
+	REGSET_GENERAL = 0, /* the first set holds the program counter and the integer registers */
+};
+
+/* The way to one stopped thread's state in the kernel. Each call gives 0 or a negative errno. */
+struct arch_port {
+	void *context;
+	/* `*size` is the room on the way in, and what the kernel filled on the way out. */
+	int (*get_regset)(void *context, unsigned note, void *data, size_t *size);
+	int (*set_regset)(void *context, unsigned note, const void *data, size_t size);
+	int (*peek_user)(void *context, size_t offset, unsigned long *value);
+	int (*poke_user)(void *context, size_t offset, unsigned long value);
+};
+
+/* Registers that the kernel hands over together. */
+struct regset {
+	unsigned note; /* NT_PRSTATUS and the like */
+	size_t size;
+};
+
+/* A register as the client sees it. Its number is its index, and `g` lists them in that order. */
+struct register_info {
+	const char *name;
+	unsigned size;	 /* in bytes, on the wire */
+	unsigned regset; /* an index into arch->regsets */
+	unsigned offset; /* where it is in that set; for the architecture's own use */
+};
+
+enum watch_kind {
+	WATCH_EXECUTE = 1, /* numbered as in the Z packets */
+	WATCH_WRITE,
+	WATCH_READ,
+	WATCH_ACCESS,
+};
+
+/* A hardware breakpoint or watchpoint. */
+struct watch {
+	enum watch_kind kind;
+	struct range range;
+};
+
+struct syscall_call {
+	long number;
+	uint64_t arguments[ARCH_SYSCALL_ARGUMENTS];
+};
+
+/* `general` is always the contents of REGSET_GENERAL. */
+struct arch {
+	const char *triple; /* as LLDB names it, such as "x86_64-pc-linux-gnu" */
+	unsigned pointer_size;
+	bool is_native; /* it has the stub's own ABI, and so the stub's system call numbers */
+
+	const struct regset *regsets;
+	unsigned regset_count;
+	const struct register_info *registers;
+	unsigned register_count;
+	unsigned basic_register_count; /* what a client that reads no description expects in `g` */
+	unsigned pc_register, sp_register, fp_register;
+
+	/* Moves one register between its set, as the kernel lays it out, and its wire form. */
+	void (*read_register)(const struct arch *arch, unsigned number, const void *set, void *out);
+	void (*write_register)(const struct arch *arch, unsigned number, void *set, const void *in);
+
+	/* Appends target.xml. Without `full`, it names the architecture and the OS alone. */
+	void (*describe)(const struct arch *arch, bool full, struct buffer *xml);
+
+	uint8_t breakpoint[ARCH_MAX_BREAKPOINT_SIZE];
+	unsigned breakpoint_size;
+	unsigned breakpoint_pc_offset; /* how far past a breakpoint the trap leaves the PC */
+
+	/* False if `size` bytes do not begin with an instruction that we know. */
+	bool (*decode)(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
+
+	/* The system call that a thread is in or has just left. Its number is negative if none. */
+	void (*get_syscall)(const void *general, struct syscall_call *call);
+	/* Whether the kernel will rewind the PC and call again, unless a handler runs first. */
+	bool (*will_restart_syscall)(const void *general);
+	/* Has a call that failed with EINTR only because we stopped the thread start again. */
+	bool (*undo_interruption)(void *general);
+	/* Sets up a call by the system call instruction at `pc`. NULL if never needed. */
+	void (*set_syscall)(void *general, addr_t pc, const struct syscall_call *call);
+	long (*get_syscall_result)(const void *general);
+
+	/* 0 if the debug registers can hold all of `watches`; else -ENOSPC, -EINVAL, -EOPNOTSUPP.
+	 */
+	int (*check_watches)(const struct watch *watches, size_t count);
+	int (*install_watches)(const struct arch_port *port, const struct watch *watches,
+			       size_t count);
+	/*
+	 * After a debug trap with these installed: the index of the one that fired, a watchpoint
+	 * for preference, or -1. Clears the kernel's note of it. `fault` is the signal's si_addr.
+	 */
+	int (*find_watch_hit)(const struct arch_port *port, const struct watch *watches,
+			      size_t count, addr_t fault);
+
+	/* The thread pointer, and from it the address of the pointer to glibc's TLS vector. */
+	int (*get_thread_pointer)(const struct arch_port *port, addr_t *pointer);
+	int tls_vector_offset;
+	bool tls_below_thread_pointer;
+
+	/* Between the kernel's siginfo_t as the stub gets it and the program's. NULL if alike. */
+	void (*siginfo_to_program)(void *program, const void *kernel);
+	void (*siginfo_from_program)(void *kernel, const void *program);
+};
+
+/* The architecture of a stopped thread, which lives for ever; NULL if this stub cannot debug it. */
+const struct arch *arch_detect(const struct arch_port *port);

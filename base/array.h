@@ -1,0 +1,34 @@
+/* Growable arrays of any type. A zeroed array is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#define ARRAY(type) \
+	struct { \
+		type *items; \
+		size_t count, capacity; \
+	}
+
+/* Makes room for `extra` more items. False if memory ran out; the array is then unchanged. */
+#define array_reserve(array, extra) \
+	((array)->capacity - (array)->count >= (extra) || \
+	 array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), \
+		    sizeof(__typeof__(*(array)->items))))
+
+/* Appends one item. False if memory ran out. */
+#define array_push(array, ...) \
+	(array_reserve(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
+
+/* Removes an item by moving the last one into its place. */
+#define array_swap_remove(array, index) ((array)->items[index] = (array)->items[--(array)->count])
+
+#define array_for_each(item, array) \
+	for (__typeof__((array)->items)(item) = (array)->items; \
+	     (item) && (item) < (array)->items + (array)->count; (item)++)
+
+#define array_free(array) \
+	(free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
+
+bool array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);

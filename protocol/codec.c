@@ -1,0 +1,86 @@
+#include "protocol/codec.h"
+
+#include <string.h>
+
+enum {
+	ESCAPE = '}',
+	ESCAPE_FLIP = 0x20
+};
+
+int hex_digit(char c)
+{
+	unsigned decimal = (unsigned)c - '0', letter = ((unsigned)c | 0x20) - 'a';
+
+	return decimal < 10 ? (int)decimal : letter < 6 ? (int)letter + 10 : -1;
+}
+
+void hex_encode(struct buffer *out, const void *data, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	const unsigned char *bytes = data;
+	char *room = buffer_reserve(out, 2 * size);
+
+	if (!room)
+		return;
+	for (size_t i = 0; i < size; i++) {
+		room[2 * i] = digits[bytes[i] >> 4];
+		room[2 * i + 1] = digits[bytes[i] & 15];
+	}
+	out->size += 2 * size;
+}
+
+void hex_encode_string(struct buffer *out, const char *string)
+{
+	hex_encode(out, string, strlen(string));
+}
+
+bool hex_decode(void *out, const char *digits, size_t size)
+{
+	unsigned char *bytes = out;
+
+	for (size_t i = 0; i < size; i++) {
+		int high = hex_digit(digits[2 * i]), low = hex_digit(digits[2 * i + 1]);
+
+		if (high < 0 || low < 0)
+			return false;
+		bytes[i] = (unsigned char)(high << 4 | low);
+	}
+	return true;
+}
+
+void binary_encode(struct buffer *out, const void *data, size_t size)
+{
+	static const bool special[256] = { ['$'] = true, ['#'] = true, ['*'] = true, ['}'] = true };
+	const unsigned char *bytes = data;
+	char *room = buffer_reserve(out, 2 * size), *next = room;
+
+	if (!room)
+		return;
+	for (size_t i = 0; i < size; i++) {
+		if (special[bytes[i]]) {
+			*next++ = ESCAPE;
+			*next++ = (char)(bytes[i] ^ ESCAPE_FLIP);
+		} else {
+			*next++ = (char)bytes[i];
+		}
+	}
+	out->size += (size_t)(next - room);
+}
+
+bool binary_decode(struct buffer *out, const char *text, size_t size)
+{
+	while (size > 0) {
+		const char *escape = memchr(text, ESCAPE, size);
+		size_t plain = escape ? (size_t)(escape - text) : size;
+
+		buffer_add(out, text, plain);
+		if (!escape)
+			break;
+		if (plain + 1 == size)
+			return false;
+		buffer_add_char(out, (char)(escape[1] ^ ESCAPE_FLIP));
+		text += plain + 2;
+		size -= plain + 2;
+	}
+	return true;
+}

@@ -1,0 +1,174 @@
+#include "protocol/frame.h"
+
+#include <string.h>
+
+#include "protocol/codec.h"
+
+enum {
+	INTERRUPT_BYTE = 3,
+	REPEAT_BIAS = 29,
+	FEWEST_REPEATS = 3,
+	MOST_REPEATS = '~' - REPEAT_BIAS,
+};
+
+static uint8_t checksum(const char *data, size_t size)
+{
+	uint8_t sum = 0;
+
+	for (size_t i = 0; i < size; i++)
+		sum += (uint8_t)data[i];
+	return sum;
+}
+
+static void begin_frame(struct frame_reader *reader, char lead)
+{
+	buffer_clear(&reader->payload);
+	reader->state = FRAME_IN_PAYLOAD;
+	reader->is_notification = lead == '%';
+	reader->oversize = false;
+	reader->sum = 0;
+	reader->digit_count = 0;
+}
+
+static enum frame_event read_between(struct frame_reader *reader, char c)
+{
+	if (c == '$' || (c == '%' && reader->notifications))
+		begin_frame(reader, c);
+	else if (c == '+')
+		return FRAME_ACK;
+	else if (c == '-')
+		return FRAME_NAK;
+	else if (c == INTERRUPT_BYTE)
+		return FRAME_INTERRUPT;
+	return FRAME_MORE;
+}
+
+static void read_payload(struct frame_reader *reader, struct scanner *input)
+{
+	const char *end = input->next;
+	size_t size;
+
+	while (end < input->end && *end != '#' && *end != '$')
+		end++;
+	size = (size_t)(end - input->next);
+	reader->sum += checksum(input->next, size);
+	reader->oversize |= size > reader->limit - reader->payload.size;
+	if (!reader->oversize)
+		buffer_add(&reader->payload, input->next, size);
+	input->next = end;
+	if (scan_char(input, '#'))
+		reader->state = FRAME_IN_CHECKSUM;
+	else if (scan_char(input, '$'))
+		begin_frame(reader, '$');
+}
+
+static enum frame_event read_checksum(struct frame_reader *reader, char c)
+{
+	uint8_t sum;
+
+	if (c == '$')
+		return read_between(reader, c);
+	reader->digits[reader->digit_count++] = c;
+	if (reader->digit_count < sizeof(reader->digits))
+		return FRAME_MORE;
+	reader->state = FRAME_BETWEEN;
+	if (!hex_decode(&sum, reader->digits, 1) || sum != reader->sum)
+		return FRAME_CORRUPT;
+	if (reader->oversize || reader->payload.failed)
+		return FRAME_OVERSIZE;
+	return reader->is_notification ? FRAME_NOTIFICATION : FRAME_PACKET;
+}
+
+enum frame_event frame_read(struct frame_reader *reader, struct scanner *input)
+{
+	enum frame_event event = FRAME_MORE;
+
+	while (event == FRAME_MORE && !scan_end(input)) {
+		if (reader->state == FRAME_BETWEEN)
+			event = read_between(reader, *input->next++);
+		else if (reader->state == FRAME_IN_PAYLOAD)
+			read_payload(reader, input);
+		else
+			event = read_checksum(reader, *input->next++);
+	}
+	return event;
+}
+
+static void end_frame(struct buffer *out, size_t payload_start)
+{
+	uint8_t sum;
+
+	if (out->failed)
+		return;
+	sum = checksum(out->data + payload_start, out->size - payload_start);
+	buffer_add_char(out, '#');
+	hex_encode(out, &sum, 1);
+}
+
+void frame_write(struct buffer *out, char lead, const char *payload, size_t size)
+{
+	buffer_add_char(out, lead);
+	buffer_add(out, payload, size);
+	end_frame(out, out->size - size);
+}
+
+/* How many more times the first byte of `text` can be sent as one count. */
+static size_t count_repeats(const char *text, size_t size)
+{
+	size_t repeats = 0;
+
+	while (repeats + 1 < size && repeats < MOST_REPEATS && text[repeats + 1] == text[0])
+		repeats++;
+	if (repeats + REPEAT_BIAS == '#' || repeats + REPEAT_BIAS == '$')
+		return '"' - REPEAT_BIAS;
+	return repeats < FEWEST_REPEATS ? 0 : repeats;
+}
+
+void frame_write_compressed(struct buffer *out, char lead, const char *payload, size_t size)
+{
+	size_t start = out->size + 1;
+	char *next;
+
+	buffer_add_char(out, lead);
+	next = buffer_reserve(out, size);
+	if (!next)
+		return;
+	for (size_t i = 0; i < size; i++) {
+		/* LLDB undoes escapes first and GDB last, so no run starts on an escaped byte. */
+		bool escaped = i > 0 && payload[i - 1] == '}';
+		size_t repeats = escaped ? 0 : count_repeats(payload + i, size - i);
+
+		*next++ = payload[i];
+		if (repeats > 0) {
+			*next++ = '*';
+			*next++ = (char)(repeats + REPEAT_BIAS);
+			i += repeats;
+		}
+	}
+	out->size = (size_t)(next - out->data);
+	end_frame(out, start);
+}
+
+bool frame_expand(struct buffer *out, const char *payload, size_t size, size_t limit)
+{
+	struct scanner input = scanner_over(payload, size);
+	size_t start = out->size;
+
+	while (!scan_end(&input)) {
+		struct scanner plain = scan_field(&input, '*');
+		int repeats;
+		char *room;
+
+		buffer_add(out, plain.next, scanner_left(&plain));
+		if (plain.end == input.end)
+			break;
+		if (scan_end(&input) || out->size == start || out->size - start > limit)
+			return false;
+		repeats = (unsigned char)*input.next++ - REPEAT_BIAS;
+		if (repeats < 0 || !(room = buffer_reserve(out, (size_t)repeats)))
+			return false;
+		memset(room, room[-1], (size_t)repeats);
+		out->size += (size_t)repeats;
+	}
+	return !out->failed && out->size - start <= limit;
+}

@@ -1,0 +1,5 @@
+libcommon_a_SOURCES += \
+	protocol/codec.c protocol/codec.h \
+	protocol/frame.c protocol/frame.h \
+	protocol/scanner.c protocol/scanner.h \
+	protocol/signals.c protocol/signals.h

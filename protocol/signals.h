@@ -1,0 +1,13 @@
+/* The protocol numbers signals in its own way, the same on every system. */
+#pragma once
+
+enum {
+	SIGNAL_COUNT = 64, /* Linux's run from 1 to this */
+	WIRE_SIGNAL_UNKNOWN = 143,
+};
+
+/* Zero stays zero. A signal that the protocol lacks gives WIRE_SIGNAL_UNKNOWN. */
+int signal_to_wire(int signal);
+
+/* Zero stays zero. A signal that Linux lacks gives -1. */
+int signal_from_wire(int wire);
