@@ -8,6 +8,10 @@
 #include "base/buffer.h"
 #include "protocol/scanner.h"
 
+enum {
+	PACKET_SIZE = 128 * 1024 /* the largest payload that the stub takes */
+};
+
 enum frame_event {
 	FRAME_MORE, /* the input ran out */
 	FRAME_PACKET,
