@@ -8,3 +8,4 @@ EXTRA_DIST =
 
 include base/local.mk
 include protocol/local.mk
+include arch/local.mk

@@ -11,6 +11,9 @@ AM_PROG_AS
 AM_PROG_AR
 AC_PROG_RANLIB
 
+AS_CASE([$host_cpu], [x86_64 | i?86], [host_arch=x86], [host_arch=$host_cpu])
+AM_CONDITIONAL([HOST_X86], [test "$host_arch" = x86])
+
 dnl NEED_HEADER(HEADER, DEBIAN-PACKAGE)
 AC_DEFUN([NEED_HEADER],
   [AC_CHECK_HEADER([$1], [], [AC_MSG_ERROR([$1 is missing; install the Debian package $2])])])
