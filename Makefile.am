@@ -9,3 +9,4 @@ EXTRA_DIST =
 include base/local.mk
 include protocol/local.mk
 include arch/local.mk
+include server/agent/local.mk
