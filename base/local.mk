@@ -8,4 +8,6 @@ libcommon_a_SOURCES += \
 	base/file.c base/file.h \
 	base/log.c base/log.h \
 	base/macros.h \
-	base/text.c base/text.h
+	base/number.h \
+	base/text.c base/text.h \
+	base/user.c base/user.h

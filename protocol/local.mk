@@ -1,6 +1,8 @@
 libcommon_a_SOURCES += \
 	protocol/agent_ops.h \
 	protocol/codec.c protocol/codec.h \
+	protocol/endpoint.c protocol/endpoint.h \
 	protocol/frame.c protocol/frame.h \
 	protocol/scanner.c protocol/scanner.h \
+	protocol/serial.c protocol/serial.h \
 	protocol/signals.c protocol/signals.h

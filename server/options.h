@@ -23,7 +23,7 @@ enum disabled_packet {
 	DISABLE_T = 1 << 4, /* T stop replies; S takes their place */
 };
 
-/* Every string points into argv. */
+/* No string needs freeing: they are constants or point into argv. */
 struct options {
 	enum options_action action;
 	struct listener_options listener;
