@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "arch/insn.h"
 #include "base/address.h"
@@ -99,7 +100,9 @@ struct arch {
 	void (*set_syscall)(void *general, addr_t pc, const struct syscall_call *call);
 	long (*get_syscall_result)(const void *general);
 
-	/* 0 if the debug registers can hold all of `watches`; else -ENOSPC, -EINVAL, -EOPNOTSUPP.
+	/*
+	 * 0 if the debug registers can hold all of `watches`; else -ENOSPC, -EINVAL, -EOPNOTSUPP.
+	 * The kernel may still refuse them, and the thread is then left with none.
 	 */
 	int (*check_watches)(const struct watch *watches, size_t count);
 	int (*install_watches)(const struct arch_port *port, const struct watch *watches,
@@ -123,3 +126,13 @@ struct arch {
 
 /* The architecture of a stopped thread, which lives for ever; NULL if this stub cannot debug it. */
 const struct arch *arch_detect(const struct arch_port *port);
+
+/* The number of the register called `name`, or -1. */
+static inline int arch_find_register(const struct arch *arch, const char *name)
+{
+	for (unsigned i = 0; i < arch->register_count; i++) {
+		if (strcmp(arch->registers[i].name, name) == 0)
+			return (int)i;
+	}
+	return -1;
+}

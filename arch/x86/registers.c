@@ -194,28 +194,19 @@ static void write_register(const struct arch *arch, unsigned number, void *set, 
 		xsave_write(&x86_of(arch)->xsave, set, info->offset, in, info->size);
 }
 
-/* "ip" finds rip or eip, whichever there is. */
-static unsigned find_pointer(const struct arch *arch, const char *stem)
-{
-	unsigned number = 0;
-
-	while (strcmp(arch->registers[number].name + 1, stem) != 0)
-		number++;
-	return number;
-}
-
 void x86_init_registers(struct x86_arch *x86)
 {
 	struct arch *arch = &x86->arch;
+	bool is_64bit = x86_is_64bit(arch);
 
 	arch->registers = x86->registers;
 	arch->register_count = 0;
 	add_basic(x86);
 	arch->basic_register_count = arch->register_count;
 	add_optional(x86);
-	arch->pc_register = find_pointer(arch, "ip");
-	arch->sp_register = find_pointer(arch, "sp");
-	arch->fp_register = find_pointer(arch, "bp");
+	arch->pc_register = arch_find_register(arch, is_64bit ? "rip" : "eip");
+	arch->sp_register = arch_find_register(arch, is_64bit ? "rsp" : "esp");
+	arch->fp_register = arch_find_register(arch, is_64bit ? "rbp" : "ebp");
 	arch->read_register = read_register;
 	arch->write_register = write_register;
 }

@@ -45,7 +45,7 @@ static int get_thread_pointer_32(const struct arch_port *port, addr_t *pointer)
 
 	if (status == 0)
 		status = get_set(port, NT_386_TLS, segments, sizeof(segments));
-	if (status < 0)
+	if (status != 0)
 		return status;
 	for (size_t i = 0; i < COUNT_OF(segments); i++) {
 		if (segments[i].entry_number == general.gs >> SELECTOR_INDEX_SHIFT) {
