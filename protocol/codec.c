@@ -48,9 +48,23 @@ bool hex_decode(void *out, const char *digits, size_t size)
 	return true;
 }
 
+static const bool special[256] = { ['$'] = true, ['#'] = true, ['*'] = true, ['}'] = true };
+
+size_t binary_fitting(const void *data, size_t size, size_t room)
+{
+	const unsigned char *bytes = data;
+	size_t count = 0;
+
+	for (size_t used = 0; count < size; count++) {
+		used += 1 + special[bytes[count]];
+		if (used > room)
+			break;
+	}
+	return count;
+}
+
 void binary_encode(struct buffer *out, const void *data, size_t size)
 {
-	static const bool special[256] = { ['$'] = true, ['#'] = true, ['*'] = true, ['}'] = true };
 	const unsigned char *bytes = data;
 	char *room = buffer_reserve(out, 2 * size), *next = room;
 

@@ -17,5 +17,8 @@ bool hex_decode(void *out, const char *digits, size_t size);
 
 void binary_encode(struct buffer *out, const void *data, size_t size);
 
+/* How many of the first bytes of `data` take at most `room` once they are encoded. */
+size_t binary_fitting(const void *data, size_t size, size_t room);
+
 /* False if the text ends in the middle of an escape. */
 bool binary_decode(struct buffer *out, const char *text, size_t size);

@@ -1,0 +1,137 @@
+#include "server/objects/libraries.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/text.h"
+#include "server/objects/link_map.h"
+
+enum {
+	MAX_DOCUMENT_SIZE = 16 << 20,
+	MAX_NAMESPACES = 64, /* glibc has 16 */
+};
+
+struct request {
+	addr_t namespace; /* GDB knows a namespace by the address of its r_debug */
+	struct link_walk walk;
+};
+
+static bool parse_annex(struct scanner annex, struct request *request)
+{
+	while (!scan_end(&annex)) {
+		struct scanner field = scan_field(&annex, ';');
+		addr_t *value;
+
+		if (scan_literal(&field, "lmid="))
+			value = &request->namespace;
+		else if (scan_literal(&field, "start="))
+			value = &request->walk.next;
+		else if (scan_literal(&field, "prev="))
+			value = &request->walk.previous;
+		else
+			continue;
+		if (!scan_hex(&field, value) || !scan_end(&field))
+			return false;
+	}
+	return true;
+}
+
+static int add_libraries(const struct program_view *view, struct request request,
+			 struct buffer *xml)
+{
+	struct link_module module;
+	char name[PATH_MAX];
+
+	while (link_map_next(view, &request.walk, &module)) {
+		if (!program_read_string(view, module.name, name, sizeof(name)) || !*name)
+			continue;
+		buffer_add_string(xml, "<library name=\"");
+		text_add_xml(xml, name);
+		buffer_printf(xml,
+			      "\" lm=\"0x%" PRIx64 "\" l_addr=\"0x%" PRIx64 "\" l_ld=\"0x%" PRIx64
+			      "\" lmid=\"0x%" PRIx64 "\"/>",
+			      module.address, module.bias, module.dynamic, request.namespace);
+		if (xml->size > MAX_DOCUMENT_SIZE)
+			return -E2BIG;
+	}
+	return 0;
+}
+
+static bool is_among(addr_t address, const addr_t *addresses, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (addresses[i] == address)
+			return true;
+	return false;
+}
+
+static int add_namespaces(const struct program_view *view, addr_t root, struct buffer *xml)
+{
+	struct link_namespace space = { .next = root };
+	addr_t seen[MAX_NAMESPACES];
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < MAX_NAMESPACES && !is_among(space.next, seen, i);
+	     i++) {
+		struct request request = { .namespace = space.next };
+		struct link_module executable;
+
+		seen[i] = space.next;
+		if (!link_map_read_namespace(view, space.next, &space))
+			break;
+		request.walk.next = space.first_module;
+		if (i == 0)
+			link_map_next(view, &request.walk, &executable);
+		status = add_libraries(view, request, xml);
+	}
+	return status;
+}
+
+static void open_document(addr_t executable, struct buffer *xml)
+{
+	buffer_add_string(xml, "<library-list-svr4 version=\"1.0\"");
+	if (executable)
+		buffer_printf(xml, " main-lm=\"0x%" PRIx64 "\"", executable);
+	buffer_add_char(xml, '>');
+}
+
+static int add_everything(const struct program_view *view, bool with_main, struct buffer *xml)
+{
+	struct link_namespace space;
+	addr_t slot, root;
+	int status = link_map_find_root(view, &slot, &root);
+
+	if (status < 0)
+		return status;
+	with_main = with_main && link_map_read_namespace(view, root, &space);
+	open_document(with_main ? space.first_module : 0, xml);
+	return add_namespaces(view, root, xml);
+}
+
+int libraries_describe(const struct program_view *view, struct scanner annex, bool with_main,
+		       struct buffer *xml)
+{
+	struct request request = { 0 };
+	int status;
+
+	if (!parse_annex(annex, &request))
+		return -EINVAL;
+	if (request.walk.next) {
+		open_document(0, xml);
+		status = add_libraries(view, request, xml);
+	} else {
+		status = add_everything(view, with_main, xml);
+	}
+	if (status < 0)
+		return status;
+	buffer_add_string(xml, "</library-list-svr4>");
+	return buffer_status(xml);
+}
+
+int libraries_find_debug_slot(const struct program_view *view, addr_t *slot)
+{
+	addr_t root;
+
+	return link_map_find_root(view, slot, &root);
+}
