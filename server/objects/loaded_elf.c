@@ -64,7 +64,7 @@ static bool pick_segment(const struct program_view *view, const struct segment_t
 int loaded_elf_find_segment(const struct program_view *view, uint32_t type,
 			    struct loaded_segment *segment)
 {
-	struct segment_table table;
+	struct segment_table table = { 0 };
 	struct loaded_segment headers;
 	int status = read_segment_table(view, &table);
 
