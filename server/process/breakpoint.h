@@ -1,0 +1,73 @@
+/*
+ * Software breakpoints. One address has one breakpoint, however many parties want it.
+ *
+ * A breakpoint that nobody wants is taken out of memory but remembered, since a thread may have
+ * hit it and not yet told us.
+ */
+#pragma once
+
+#include "server/agent/agent.h"
+#include "server/process/space.h"
+
+enum {
+	BREAKPOINT_LIMIT = 1 << 18 /* addresses in one address space */
+};
+
+/* What the client attached to a breakpoint. */
+struct breakpoint_actions {
+	ARRAY(struct agent_program) conditions; /* it counts as hit if any is true */
+	ARRAY(struct agent_program) commands;	/* run in place of a report */
+	bool outlives_client;
+};
+
+struct breakpoint {
+	addr_t address;
+	uint8_t saved[ARCH_MAX_BREAKPOINT_SIZE];
+	bool is_planted;
+
+	bool for_client;
+	struct breakpoint_actions actions;
+	unsigned users[2]; /* by enum breakpoint_user */
+};
+
+/* The stub's own reasons for a breakpoint. */
+enum breakpoint_user {
+	BREAKPOINT_FENCE,
+	BREAKPOINT_PROBE, /* calls the tracer's `probe_hit` hook */
+};
+
+struct breakpoint *breakpoint_find(struct space *space, addr_t address);
+bool breakpoint_is_wanted(const struct breakpoint *breakpoint);
+bool breakpoint_is_for_client(struct space *space, addr_t address);
+
+/* The first address in `range` with a wanted breakpoint, or its end. */
+addr_t breakpoint_next_wanted(struct space *space, struct range range);
+
+/* Takes `actions`, even on failure. Setting one again replaces its actions. */
+int breakpoint_set_for_client(struct space *space, addr_t address,
+			      struct breakpoint_actions *actions);
+void breakpoint_clear_for_client(struct space *space, addr_t address);
+void breakpoint_actions_free(struct breakpoint_actions *actions);
+
+/* Counted: each successful call is matched by one breakpoint_drop(). */
+int breakpoint_add(struct space *space, addr_t address, enum breakpoint_user user);
+void breakpoint_drop(struct space *space, addr_t address, enum breakpoint_user user);
+
+/* Takes one out of memory, or all of them, until the claim on the space is released. */
+void breakpoint_lift(struct space *space, struct breakpoint *breakpoint);
+void breakpoints_lift_all(struct space *space);
+void breakpoints_restore(struct space *space);
+
+/* Clears the client's breakpoints, but for those that it asked to outlive it. */
+void breakpoints_forget_client(struct space *space);
+
+/* `child` is a fresh copy of `parent`'s memory. Only the client's breakpoints stay in it. */
+int breakpoints_inherit(struct space *child, struct space *parent);
+
+/* Turns memory as the CPU sees it into the program's bytes. */
+void breakpoints_hide(struct space *space, struct range range, uint8_t *data);
+
+/* The reverse, for bytes about to be written. The breakpoints save what they cover. */
+void breakpoints_overlay(struct space *space, struct range range, uint8_t *data);
+
+void breakpoints_free(struct space *space);

@@ -1,0 +1,19 @@
+/* The two ways to part with a process. */
+#pragma once
+
+#include "server/process/process.h"
+
+/* Puts the process back as it was and lets it run on. The caller holds the tracer. */
+void detach_process(struct process *process);
+
+/* The same for a child that has not run yet, which needs no hold. */
+void detach_child(struct process *child, struct thread *parent);
+
+/* Lets go of the child in the thread's unreported fork event, if it has one. */
+void detach_unannounced_child(struct thread *thread);
+
+/* A thread that could not be stopped when its process was detached has stopped now. */
+void detach_straggler(struct thread *thread);
+
+/* Returns once the process is gone. No event is left for it. */
+void detach_by_killing(struct process *process);

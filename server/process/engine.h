@@ -1,0 +1,44 @@
+/*
+ * How a recorder takes part in running a thread.
+ *
+ * The invariant: a stopped thread holds the program's own state in its registers. An engine may
+ * swap in its own in `enter`, and swaps it out in `settle`.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "arch/insn.h"
+#include "server/process/wait.h"
+
+struct thread;
+
+enum entry {
+	ENTRY_RUN,  /* the engine has taken the thread, which may run freely */
+	ENTRY_STEP, /* run one instruction of the program's own code */
+	ENTRY_WAIT, /* the engine has claimed the address space and will be asked again */
+};
+
+/* One instruction, run alone. */
+struct step {
+	struct insn insn;
+	uint8_t code[INSN_MAX_SIZE];
+	bool is_known; /* if not, only `insn.address` holds */
+};
+
+struct engine {
+	/* The last thing before any resume. It may answer ENTRY_RUN only if `may_run`. */
+	enum entry (*enter)(struct engine *engine, struct thread *thread, bool may_run);
+
+	/* The first thing at the stop after ENTRY_RUN. It may change what the stop is taken for. */
+	void (*settle)(struct engine *engine, struct thread *thread, struct stop *stop);
+
+	/* The instruction of a step has run. A system call counts once the kernel has it. */
+	void (*retire)(struct engine *engine, struct thread *thread, const struct step *step);
+
+	/* The thread has a new address space. */
+	void (*exec)(struct engine *engine, struct thread *thread);
+
+	/* The thread is stopped or gone, and will run natively if at all. Frees the engine. */
+	void (*release)(struct engine *engine, struct thread *thread);
+};

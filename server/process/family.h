@@ -1,0 +1,17 @@
+/* Threads and processes being born, replaced and ended. */
+#pragma once
+
+#include "server/process/thread.h"
+
+/* `parent` is stopped for a STOP_CLONE, STOP_FORK or STOP_VFORK. */
+void family_on_birth(struct thread *parent, enum stop_kind kind);
+void family_on_vfork_done(struct thread *parent);
+
+/* `thread` is the one whose id the stop came under. It may be freed. */
+void family_on_exec(struct thread *thread);
+
+/* The thread has come out of the system call that gave it a new image. */
+void family_finish_exec(struct thread *thread);
+
+/* The thread may be freed. */
+void family_on_death(struct thread *thread, const struct stop *stop);

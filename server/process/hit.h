@@ -1,0 +1,11 @@
+/* What happens when a thread reaches one of our breakpoints. */
+#pragma once
+
+#include "server/agent/agent.h"
+#include "server/process/thread.h"
+
+/* The thread is stopped with its PC at the breakpoint. */
+void hit_breakpoint(struct thread *thread);
+
+/* Lets agent expressions read a stopped thread's registers and memory. The context is `thread`. */
+struct agent_env hit_agent_env(struct thread *thread);

@@ -1,0 +1,151 @@
+#include "server/process/inject.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "server/process/mappings.h"
+#include "server/process/registers.h"
+#include "server/process/tracer.h"
+
+enum {
+	SEARCH_CHUNK = 4096
+};
+
+bool injection_is_possible(const struct thread *thread)
+{
+	return thread->state == THREAD_STOPPED && !thread->in_syscall && thread_arch(thread)->is_native;
+}
+
+static bool search_mapping(void *context, const struct mapping *mapping)
+{
+	struct injection *injection = context;
+	struct space *space = thread_space(injection->thread);
+	const struct arch *arch = space->arch;
+	uint8_t code[SEARCH_CHUNK];
+
+	if (mapping->protection != (PROT_READ | PROT_EXEC) || mapping->is_shared ||
+	    (injection->failure == 0 && strcmp(mapping->name, "[vdso]") != 0))
+		return false;
+	for (addr_t at = mapping->range.start; at < mapping->range.end; at += sizeof(code)) {
+		size_t size = space_read_raw(space, at, code, sizeof(code));
+		const uint8_t *found = memmem(code, size, arch->syscall_code, arch->syscall_size);
+
+		if (found && !space_traps_at(space, at + (addr_t)(found - code))) {
+			injection->instruction = at + (addr_t)(found - code);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Borrowing an instruction, the vDSO's if there is one, means that no code is overwritten. */
+static int find_instruction(struct injection *injection)
+{
+	injection->failure = mappings_search(injection->thread->tid, search_mapping, injection);
+	if (injection->failure < 0)
+		injection->failure = mappings_search(injection->thread->tid, search_mapping, injection);
+	return injection->failure;
+}
+
+static size_t general_size(const struct thread *thread)
+{
+	return thread_arch(thread)->regsets[REGSET_GENERAL].size;
+}
+
+int injection_begin(struct injection *injection, struct thread *thread)
+{
+	const void *general = registers_view(thread, REGSET_GENERAL);
+
+	*injection = (struct injection){ .thread = thread };
+	if (!general || thread_get_blocked(thread, &injection->blocked) < 0 ||
+	    (thread->in_signal_stop && thread_get_siginfo(thread, &injection->info) < 0))
+		return -ESRCH;
+	if (find_instruction(injection) < 0)
+		return injection->failure;
+	if (!(injection->registers = malloc(general_size(thread))))
+		return -ENOMEM;
+	memcpy(injection->registers, general, general_size(thread));
+	thread_set_blocked(thread, UINT64_MAX);
+	return 0;
+}
+
+/* Runs the thread to the next stop of kind `goal`. Only SIGSTOP and SIGKILL can come between. */
+static void run_to(struct injection *injection, enum stop_kind goal)
+{
+	struct thread *thread = injection->thread;
+	struct waiter *waiter = &thread->tracer->waiter;
+	struct stop stop;
+
+	registers_flush(thread);
+	registers_forget(thread);
+	while (injection->failure == 0) {
+		if (goal == STOP_INTERRUPT)
+			thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
+		thread_ptrace(thread->tid, goal == STOP_SYSCALL ? PTRACE_SYSCALL : PTRACE_CONT, 0, 0);
+		if (!wait_for(waiter, thread->tid, &stop) || stop_is_death(&stop) || stop.kind == STOP_EXEC) {
+			if (stop.tid == thread->tid)
+				wait_defer(waiter, &stop);
+			thread_set_state(thread, THREAD_RUNNING);
+			injection->failure = -ESRCH;
+		} else if (stop.kind == STOP_SIGNAL && stop.value == SIGSTOP) {
+			injection->was_sent_stop = true;
+		} else if (stop.kind == goal || (stop.kind == STOP_GROUP && goal == STOP_INTERRUPT)) {
+			return;
+		} else if (stop.kind == STOP_SIGNAL) {
+			injection->failure = -EFAULT;
+		}
+	}
+}
+
+long injection_call(struct injection *injection, struct syscall_call call)
+{
+	struct thread *thread = injection->thread;
+	void *general = injection->failure == 0 ? registers_edit(thread, REGSET_GENERAL) : NULL;
+	const void *after;
+
+	if (!general)
+		return -ESRCH;
+	thread_arch(thread)->set_syscall(general, injection->instruction, &call);
+	run_to(injection, STOP_SYSCALL);
+	run_to(injection, STOP_SYSCALL);
+	if (injection->failure < 0 || !(after = registers_view(thread, REGSET_GENERAL)))
+		return -ESRCH;
+	return thread_arch(thread)->get_syscall_result(after);
+}
+
+/*
+ * The thread must end up inside the kernel's signal code again: only there is a signal delivered,
+ * or an interrupted call restarted. For a signal stop, a SIGTRAP carries the old siginfo.
+ */
+static void return_to_stop(struct injection *injection)
+{
+	struct thread *thread = injection->thread;
+
+	if (!thread->in_signal_stop) {
+		run_to(injection, STOP_INTERRUPT);
+		return;
+	}
+	thread_set_blocked(thread, ~signal_bit(SIGTRAP));
+	syscall(SYS_tkill, thread->tid, SIGTRAP);
+	run_to(injection, STOP_SIGNAL);
+	thread_set_siginfo(thread, &injection->info);
+}
+
+void injection_end(struct injection *injection)
+{
+	struct thread *thread = injection->thread;
+	void *general = thread->state == THREAD_STOPPED ? registers_edit(thread, REGSET_GENERAL) : NULL;
+
+	if (general) {
+		memcpy(general, injection->registers, general_size(thread));
+		injection->failure = 0;
+		return_to_stop(injection);
+		thread_set_blocked(thread, injection->blocked);
+	}
+	if (injection->was_sent_stop)
+		syscall(SYS_tkill, thread->tid, SIGSTOP);
+	free(injection->registers);
+}

@@ -1,0 +1,123 @@
+#include "server/process/resume.h"
+
+#include <sys/ptrace.h>
+
+#include "server/process/breakpoint.h"
+#include "server/process/fence.h"
+#include "server/process/registers.h"
+#include "server/process/step.h"
+#include "server/process/tracer.h"
+#include "server/process/watchpoint.h"
+
+/* A failure means that the thread was killed, and its status is then on the way. */
+void resume_now(struct thread *thread, int request, int signal)
+{
+	registers_flush(thread);
+	registers_forget(thread);
+	thread_ptrace(thread->tid, request, 0, (uintptr_t)signal);
+	if (request == PTRACE_CONT)
+		thread->in_syscall = false;
+	thread_set_state(thread, thread->in_vfork ? THREAD_VFORKING : THREAD_RUNNING);
+}
+
+static void move(struct thread *thread, enum motion motion)
+{
+	bool sees_syscalls = thread->process->caught_syscalls.any || thread_space(thread)->observer;
+	int request = PTRACE_CONT, signal = thread->signal;
+
+	thread->motion = motion;
+	thread->signal = 0;
+	watchpoints_install(thread);
+	step_prepare(thread);
+	if (motion == MOTION_STEP)
+		request = PTRACE_SINGLESTEP;
+	else if (motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls))
+		request = PTRACE_SYSCALL;
+	/* The kernel takes this up after it has built the handler's frame, so nothing runs. */
+	if (motion == MOTION_DELIVER)
+		thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
+	resume_now(thread, request, signal);
+}
+
+/* The breakpoint that the thread has dealt with and has yet to get past, if any. */
+static struct breakpoint *breakpoint_in_the_way(struct thread *thread)
+{
+	struct breakpoint *breakpoint;
+
+	if (!thread->passing.pc || thread->signal || thread->in_syscall ||
+	    thread->passing.pc != thread_pc(thread) || thread_will_restart_syscall(thread))
+		return NULL;
+	breakpoint = breakpoint_find(thread_space(thread), thread->passing.pc);
+	if (!breakpoint_is_wanted(breakpoint)) {
+		thread->passing.pc = 0;
+		return NULL;
+	}
+	/* A client that resumes at its own breakpoint expects it to be hit. */
+	return breakpoint->for_client && !thread->passing.client_is_done ? NULL : breakpoint;
+}
+
+static bool may_run_freely(struct thread *thread)
+{
+	if (thread->reports_steps)
+		return false;
+	return thread->wish.kind == WISH_RUN || fence_admits(thread);
+}
+
+static void resume(struct thread *thread)
+{
+	struct breakpoint *obstacle = breakpoint_in_the_way(thread);
+	struct engine *engine = thread->engine;
+	bool may_run = !obstacle && may_run_freely(thread);
+
+	if (obstacle && !space_claim(thread))
+		return;
+	if (thread->signal && !thread->in_signal_stop) {
+		thread_send_signal(thread, thread->signal);
+		thread->signal = 0;
+	}
+	if (engine) {
+		enum entry entry =
+			engine->enter(engine, thread, may_run && !thread->signal && !thread->in_syscall);
+
+		if (entry == ENTRY_WAIT || thread->state != THREAD_STOPPED)
+			return;
+		may_run = entry == ENTRY_RUN;
+	}
+	if (obstacle) {
+		breakpoint_lift(thread_space(thread), obstacle);
+		thread->is_stepping_over = true;
+	}
+	if (may_run)
+		move(thread, engine ? MOTION_ENGINE : MOTION_RUN);
+	else
+		move(thread, step_plan(thread));
+	if (!obstacle && !thread->in_vfork && !thread->keeps_claim)
+		space_release_claim(thread);
+}
+
+static bool is_held(const struct thread *thread)
+{
+	const struct thread *claimant = thread_space(thread)->claimant;
+
+	return thread->wish.kind == WISH_STOP || thread->tracer->holds > 0 ||
+	       thread->event.kind != EVENT_NONE || (claimant && claimant != thread);
+}
+
+void resume_towards_wish(struct thread *thread)
+{
+	if (thread->state == THREAD_RUNNING && (thread->owes_stop || is_held(thread)))
+		thread_interrupt(thread);
+	if (thread->state != THREAD_STOPPED)
+		return;
+	if (thread->owes_stop && thread->event.kind == EVENT_NONE)
+		event_post(thread, (struct event){ .kind = EVENT_SIGNAL, .value = thread->owed_signal, .is_requested = true });
+	if (is_held(thread)) {
+		if (!thread->in_vfork)
+			space_release_claim(thread);
+	} else if (thread->in_group_stop) {
+		thread->motion = MOTION_RUN;
+		resume_now(thread, PTRACE_LISTEN, 0);
+	} else {
+		resume(thread);
+	}
+}

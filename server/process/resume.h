@@ -1,0 +1,9 @@
+/* Decides whether and how a thread moves next. */
+#pragma once
+
+#include "server/process/thread.h"
+
+void resume_towards_wish(struct thread *thread);
+
+/* Sets a stopped thread going by a ptrace request, with no questions asked. */
+void resume_now(struct thread *thread, int request, int signal);

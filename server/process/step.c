@@ -1,0 +1,125 @@
+#include "server/process/step.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "server/process/registers.h"
+#include "server/process/tracer.h"
+
+void step_decode(struct space *space, addr_t address, struct step *step)
+{
+	size_t size = space_read_some(space, address, step->code, sizeof(step->code));
+
+	step->is_known = space->arch->decode(step->code, size, address, &step->insn);
+	if (!step->is_known)
+		step->insn = (struct insn){ .address = address };
+}
+
+enum motion step_plan(struct thread *thread)
+{
+	thread->step_sp = thread_sp(thread);
+	thread->step.insn.address = thread_pc(thread);
+	if (thread->signal)
+		return MOTION_DELIVER;
+	if (thread->in_syscall || thread_will_restart_syscall(thread))
+		return MOTION_SYSCALL;
+	step_decode(thread_space(thread), thread_pc(thread), &thread->step);
+	thread->step_is_pending = true;
+	return thread->step.insn.kind == INSN_SYSCALL ? MOTION_SYSCALL : MOTION_STEP;
+}
+
+/* A trap while SIGTRAP is blocked makes the kernel unblock it and reset its handler for good. */
+static void lift_trap_mask(struct thread *thread)
+{
+	if (!thread->trap_mask.is_known)
+		thread->trap_mask.is_known = thread_get_blocked(thread, &thread->trap_mask.blocked) == 0;
+	if (thread->trap_mask.is_known && (thread->trap_mask.blocked & signal_bit(SIGTRAP))) {
+		thread_set_blocked(thread, thread->trap_mask.blocked & ~signal_bit(SIGTRAP));
+		thread->trap_mask.is_lifted = true;
+	}
+}
+
+void step_prepare(struct thread *thread)
+{
+	if (thread->motion == MOTION_STEP) {
+		lift_trap_mask(thread);
+		return;
+	}
+	thread->trap_mask.is_known = false;
+	if (thread->trap_mask.is_withheld)
+		syscall(SYS_tkill, thread->tid, SIGTRAP);
+	thread->trap_mask.is_withheld = false;
+}
+
+static void restore_trap_mask(struct thread *thread, struct stop *stop)
+{
+	siginfo_t info;
+
+	thread_set_blocked(thread, thread->trap_mask.blocked);
+	thread->trap_mask.is_lifted = false;
+	/* One that was sent and left pending has come in by the opening. It must go on waiting. */
+	if (stop->kind == STOP_SIGNAL && stop->value == SIGTRAP &&
+	    thread_get_siginfo(thread, &info) == 0 && info.si_code <= 0) {
+		thread->trap_mask.is_withheld = true;
+		stop->kind = STOP_NONE;
+	}
+}
+
+static void clear_pushed_trap_flag(struct thread *thread)
+{
+	addr_t second_byte = thread_sp(thread) + 1;
+	uint8_t byte;
+
+	if (space_read(thread_space(thread), second_byte, &byte, 1) == 0) {
+		byte &= (uint8_t)~1;
+		space_write_raw(thread_space(thread), second_byte, &byte, 1);
+	}
+}
+
+static void retire(struct thread *thread)
+{
+	if (thread->step.insn.pushes_flags)
+		clear_pushed_trap_flag(thread);
+	if (thread->passing.pc == thread->step.insn.address)
+		thread->passing.pc = 0;
+	if (thread->engine)
+		thread->engine->retire(thread->engine, thread, &thread->step);
+}
+
+static bool has_moved(struct thread *thread)
+{
+	return thread_pc(thread) != thread->step.insn.address || thread_sp(thread) != thread->step_sp;
+}
+
+static bool finish_instruction(struct thread *thread, const struct stop *stop)
+{
+	bool is_own_trap = stop->kind == STOP_SIGNAL && has_moved(thread);
+
+	if (stop->kind != STOP_STEP && stop->kind != STOP_WATCH && !is_own_trap)
+		return false;
+	if (has_moved(thread) || (stop->kind == STOP_STEP && !thread->step.insn.repeats))
+		retire(thread);
+	return stop->kind == STOP_STEP;
+}
+
+bool step_finish(struct thread *thread, struct stop *stop)
+{
+	bool was_pending = thread->step_is_pending;
+
+	thread->step_is_pending = false;
+	if (thread->trap_mask.is_lifted)
+		restore_trap_mask(thread, stop);
+	switch (thread->motion) {
+	case MOTION_STEP:
+		return finish_instruction(thread, stop);
+	case MOTION_SYSCALL:
+		if (stop->kind == STOP_SYSCALL && was_pending)
+			retire(thread);
+		return stop->kind == STOP_SYSCALL && !thread->in_syscall &&
+		       !thread_will_restart_syscall(thread);
+	case MOTION_DELIVER:
+		return has_moved(thread);
+	default:
+		return false;
+	}
+}

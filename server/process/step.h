@@ -1,0 +1,19 @@
+/*
+ * Running one instruction so that the program cannot tell. doc/ptrace.md says why a plain
+ * PTRACE_SINGLESTEP is not enough.
+ */
+#pragma once
+
+#include "server/process/thread.h"
+
+/* Reads and decodes the instruction at `address`. */
+void step_decode(struct space *space, addr_t address, struct step *step);
+
+/* The motion that takes a stopped thread one step on. */
+enum motion step_plan(struct thread *thread);
+
+/* Readies the thread for `thread->motion`, whatever that is. */
+void step_prepare(struct thread *thread);
+
+/* Undoes step_prepare() at the next stop. True if that stop completes a step. */
+bool step_finish(struct thread *thread, struct stop *stop);

@@ -1,0 +1,68 @@
+/*
+ * Run control for any number of processes, each thread on its own.
+ *
+ * The client states a wish for each thread. Each turn takes the kernel's stops, turns some into
+ * events, and brings each thread from its state towards its wish. All-stop is a hold on top.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "server/process/process.h"
+#include "server/process/wait.h"
+
+/* What the client wants to hear of. */
+struct tracer_policy {
+	uint64_t passed_signals;     /* delivered without a report */
+	uint64_t suppressed_signals; /* not delivered when detaching */
+	bool forks, vforks, execs, thread_events;
+	bool rewinds_program_breakpoints;
+};
+
+/* How the layers above hear of a stopped thread. Any may be NULL. */
+struct tracer_hooks {
+	struct {
+		void *context;
+		void (*call)(void *context, struct thread *thread);
+	} thread_born, /* it has run nothing yet */
+		probe_hit, /* it is at a BREAKPOINT_PROBE */
+		stepped;   /* it has `reports_steps` and has run one instruction */
+};
+
+#define TRACER_CALL_HOOK(name, thread) \
+	do { \
+		if ((thread)->tracer->hooks.name.call) \
+			(thread)->tracer->hooks.name.call((thread)->tracer->hooks.name.context, thread); \
+	} while (0)
+
+/* A zeroed tracer has no processes. */
+struct tracer {
+	struct tracer_policy policy;
+	struct tracer_hooks hooks;
+	struct waiter waiter;
+
+	struct process *processes;
+	struct thread *threads; /* by id */
+	struct thread *due;	/* to be reconsidered */
+	struct thread *events;	/* oldest first */
+
+	int running; /* threads in THREAD_RUNNING */
+	int resumed; /* threads whose wish is not to stop */
+	unsigned holds;
+};
+
+/* Takes the stops that the kernel has ready. False if there were none. */
+bool tracer_collect(struct tracer *tracer);
+
+/* Blocks for one stop and takes it. False if no thread is left to give one. */
+bool tracer_collect_one(struct tracer *tracer);
+
+/* Resumes or interrupts each thread that is not doing what it should. */
+void tracer_advance(struct tracer *tracer);
+
+/*
+ * Returns once no thread runs, and keeps it so until the matching release. Threads and processes
+ * may end meanwhile, so pointers to them must be looked up again.
+ */
+void tracer_hold(struct tracer *tracer);
+void tracer_release(struct tracer *tracer);

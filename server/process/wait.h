@@ -1,0 +1,59 @@
+/* The only caller of waitpid(), and the only reader of a wait status. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+
+enum stop_kind {
+	STOP_NONE, /* nothing that concerns the program or the client */
+	STOP_SIGNAL,
+	STOP_INTERRUPT,
+	STOP_GROUP,
+	STOP_SYSCALL,
+	STOP_CLONE,
+	STOP_FORK,
+	STOP_VFORK,
+	STOP_VFORK_DONE,
+	STOP_EXEC,
+	STOP_EXITING, /* a warning only: the thread has been let go again */
+	STOP_EXITED,
+	STOP_KILLED,
+	/* The kernel reports these as SIGTRAP. Classification tells them apart. */
+	STOP_STEP,
+	STOP_BREAKPOINT,
+	STOP_WATCH,
+};
+
+struct stop {
+	pid_t tid;
+	enum stop_kind kind;
+	int value; /* the signal, the exit code, or the index of the watch */
+};
+
+struct waiter {
+	ARRAY(struct stop) deferred; /* seen while waiting for another thread */
+	size_t deferred_taken;
+	ARRAY(struct stop) parked; /* of threads whose parents have not announced them yet */
+};
+
+/* The next stop of any thread. False if there is none, which with `block` means no threads. */
+bool wait_next(struct waiter *waiter, bool block, struct stop *stop);
+
+/* Blocks for a thread that is bound to stop or die at once. False if it is gone already. */
+bool wait_for(struct waiter *waiter, pid_t tid, struct stop *stop);
+
+/* Has wait_next() give `stop` later. */
+void wait_defer(struct waiter *waiter, const struct stop *stop);
+
+/* Keeps the stop of an unknown thread for wait_for(). */
+void wait_park(struct waiter *waiter, const struct stop *stop);
+
+bool wait_has_deferred(const struct waiter *waiter);
+void waiter_free(struct waiter *waiter);
+
+static inline bool stop_is_death(const struct stop *stop)
+{
+	return stop->kind >= STOP_EXITING && stop->kind <= STOP_KILLED;
+}
