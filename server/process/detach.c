@@ -86,13 +86,9 @@ static void release_threads(struct process *process)
 
 	process->is_leaving = true;
 	DL_FOREACH(process->threads, thread) {
-		struct engine *engine = thread->engine;
-
 		detach_unannounced_child(thread);
 		thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
-		thread->engine = NULL;
-		if (engine)
-			engine->release(engine, thread);
+		hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	}
 }
 

@@ -38,7 +38,4 @@ struct engine {
 
 	/* The thread has a new address space. */
 	void (*exec)(struct engine *engine, struct thread *thread);
-
-	/* The thread is stopped or gone, and will run natively if at all. Frees the engine. */
-	void (*release)(struct engine *engine, struct thread *thread);
 };

@@ -64,7 +64,9 @@ static void on_new_thread(struct thread *parent, const struct stop *first)
 		detach_straggler(child);
 		return;
 	}
-	TRACER_CALL_HOOK(thread_born, child);
+	child->parent = parent;
+	hook_call(&child->tracer->hooks.thread_born, child);
+	child->parent = NULL;
 	if (parent->tracer->policy.thread_events)
 		event_post(child, (struct event){ .kind = EVENT_THREAD_CREATED, .value = SIGTRAP });
 }

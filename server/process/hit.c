@@ -65,7 +65,7 @@ void hit_breakpoint(struct thread *thread)
 	thread->passing.pc = pc;
 	thread->passing.sp = sp;
 	if (breakpoint->users[BREAKPOINT_PROBE] > 0 && !is_repeat)
-		TRACER_CALL_HOOK(probe_hit, thread);
+		hook_call(&thread->tracer->hooks.probe_hit, thread);
 	thread->passing.client_is_done =
 		breakpoint->for_client && ((is_repeat && thread->passing.client_is_done) ||
 					   !concerns_client(thread, &breakpoint->actions));

@@ -136,7 +136,7 @@ static void on_syscall(struct thread *thread)
 static void on_step_done(struct thread *thread)
 {
 	if (thread->reports_steps)
-		TRACER_CALL_HOOK(stepped, thread);
+		hook_call(&thread->tracer->hooks.stepped, thread);
 	if (thread->wish.kind != WISH_STEP || thread->event.kind != EVENT_NONE)
 		return;
 	if (!range_contains(thread->wish.range, thread_pc(thread)))

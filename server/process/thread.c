@@ -41,8 +41,7 @@ void thread_destroy(struct thread *thread, const struct event *farewell)
 
 	event_discard(thread);
 	thread_set_state(thread, THREAD_EXITING);
-	if (thread->engine)
-		thread->engine->release(thread->engine, thread);
+	hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	registers_free(thread);
 	HASH_DEL(tracer->threads, thread);
 	DL_DELETE(thread->process->threads, thread);

@@ -12,6 +12,7 @@
 #include "server/process/event.h"
 
 struct process;
+struct recorder;
 struct space;
 
 enum thread_state {
@@ -50,6 +51,8 @@ struct thread {
 	struct tracer *tracer;
 	struct process *process; /* NULL once it is gone */
 	struct engine *engine;	 /* NULL while it runs natively */
+	struct recorder *recorder;
+	struct thread *parent; /* only during the `thread_born` hook */
 
 	enum thread_state state;
 	bool is_interrupting;

@@ -1,5 +1,7 @@
 #include "server/process/tracer.h"
 
+#include <errno.h>
+
 #include "server/process/react.h"
 #include "server/process/resume.h"
 
@@ -21,10 +23,6 @@ bool tracer_collect(struct tracer *tracer)
 	while (wait_next(&tracer->waiter, false, &stop)) {
 		dispatch(tracer, &stop);
 		any = true;
-		/* Whatever else comes must wake the caller anyway, so spare the empty call. */
-		if (tracer->running == 0 && !stop_is_death(&stop) &&
-		    !wait_has_deferred(&tracer->waiter))
-			break;
 	}
 	return any;
 }
@@ -71,4 +69,20 @@ void tracer_release(struct tracer *tracer)
 		return;
 	HASH_ITER(hh, tracer->threads, thread, next)
 		thread_reconsider(thread);
+}
+
+bool tracer_expects_exit(const struct tracer *tracer)
+{
+	struct process *process;
+
+	DL_FOREACH(tracer->processes, process) {
+		struct thread *thread = process_live_thread(process);
+		siginfo_t info;
+
+		/* A stopped thread that ptrace no longer knows has been killed. */
+		if (!thread || (thread->state == THREAD_STOPPED &&
+				thread_get_siginfo(thread, &info) == -ESRCH))
+			return true;
+	}
+	return false;
 }

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "server/process/process.h"
+#include "server/process/service.h"
 #include "server/process/wait.h"
 
 /* What the client wants to hear of. */
@@ -19,27 +20,31 @@ struct tracer_policy {
 	bool rewinds_program_breakpoints;
 };
 
-/* How the layers above hear of a stopped thread. Any may be NULL. */
-struct tracer_hooks {
-	struct {
-		void *context;
-		void (*call)(void *context, struct thread *thread);
-	} thread_born, /* it has run nothing yet */
-		probe_hit, /* it is at a BREAKPOINT_PROBE */
-		stepped;   /* it has `reports_steps` and has run one instruction */
+struct thread_hook {
+	void (*call)(void *context, struct thread *thread);
+	void *context;
 };
 
-#define TRACER_CALL_HOOK(name, thread) \
-	do { \
-		if ((thread)->tracer->hooks.name.call) \
-			(thread)->tracer->hooks.name.call((thread)->tracer->hooks.name.context, thread); \
-	} while (0)
+/* How the layers above hear of a stopped thread. Any may be NULL. */
+struct tracer_hooks {
+	struct thread_hook thread_born; /* it has run nothing yet */
+	struct thread_hook thread_leaving; /* it is exiting or being detached; may come twice */
+	struct thread_hook probe_hit; /* it is at a BREAKPOINT_PROBE */
+	struct thread_hook stepped; /* it has `reports_steps` and has run one instruction */
+};
+
+static inline void hook_call(const struct thread_hook *hook, struct thread *thread)
+{
+	if (hook->call)
+		hook->call(hook->context, thread);
+}
 
 /* A zeroed tracer has no processes. */
 struct tracer {
 	struct tracer_policy policy;
 	struct tracer_hooks hooks;
 	struct waiter waiter;
+	struct services services;
 
 	struct process *processes;
 	struct thread *threads; /* by id */
@@ -66,3 +71,6 @@ void tracer_advance(struct tracer *tracer);
  */
 void tracer_hold(struct tracer *tracer);
 void tracer_release(struct tracer *tracer);
+
+/* Whether some process has only exiting threads, so that its end is about to be reported. */
+bool tracer_expects_exit(const struct tracer *tracer);

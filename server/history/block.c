@@ -1,0 +1,124 @@
+#include "server/history/block.h"
+
+#include "base/macros.h"
+
+enum {
+	FIRST_COLLECTION = 1 << 18,
+	ID_LIMIT = 1 << 26,
+};
+
+struct single {
+	addr_t address;
+	struct block *block;
+	UT_hash_handle hh;
+};
+
+static bool give_id(struct block_table *table, struct block *block)
+{
+	if (table->free_ids.count > 0) {
+		block->id = table->free_ids.items[--table->free_ids.count];
+		table->blocks.items[block->id - 1] = block;
+		return true;
+	}
+	block->id = (uint32_t)table->blocks.count + 1;
+	return block->id < ID_LIMIT && array_push(&table->blocks, block);
+}
+
+struct block *block_create(struct block_table *table, const struct insn *insns, size_t count,
+			   enum block_entry entry)
+{
+	struct block *block = malloc(sizeof(*block) + count * sizeof(block->insns[0]));
+
+	if (!block)
+		return NULL;
+	*block = (struct block){ .start = insns[0].address, .is_in_use = true, .entry = entry, .count = (uint8_t)count };
+	for (size_t i = 0; i < count; i++)
+		block->insns[i] = (struct block_insn){
+			.distance = (int32_t)(insns[i].target - insn_end(&insns[i])),
+			.offset = (uint16_t)(insns[i].address - block->start),
+			.size = insns[i].size,
+			.kind = insns[i].kind,
+		};
+	if (give_id(table, block))
+		return block;
+	free(block);
+	return NULL;
+}
+
+bool insn_same_flow(const struct insn *a, const struct insn *b)
+{
+	return a->size == b->size && a->kind == b->kind && (!insn_has_target(a) || a->target == b->target);
+}
+
+static struct single *find_or_add_single(struct block_table *table, addr_t address)
+{
+	struct single *single;
+
+	HASH_FIND(hh, table->singles, &address, sizeof(address), single);
+	if (single || !(single = calloc(1, sizeof(*single))))
+		return single;
+	single->address = address;
+	HASH_ADD(hh, table->singles, address, sizeof(address), single);
+	if (HASH_ADDED(single))
+		return single;
+	free(single);
+	return NULL;
+}
+
+struct block *block_for_single(struct block_table *table, const struct insn *insn)
+{
+	struct single *single = find_or_add_single(table, insn->address);
+
+	if (!single)
+		return NULL;
+	if (single->block) {
+		struct insn known = block_insn(single->block, 0);
+
+		if (insn_same_flow(&known, insn))
+			return single->block;
+		single->block->is_in_use = false;
+	}
+	return single->block = block_create(table, insn, 1, ENTERED_ANYHOW);
+}
+
+static size_t count_blocks(const struct block_table *table)
+{
+	return table->blocks.count - table->free_ids.count;
+}
+
+bool block_table_is_crowded(const struct block_table *table)
+{
+	return count_blocks(table) >= MAX(table->collect_at, (size_t)FIRST_COLLECTION);
+}
+
+void block_table_sweep(struct block_table *table)
+{
+	array_for_each(slot, &table->blocks) {
+		struct block *block = *slot;
+
+		if (!block)
+			continue;
+		if (block->is_in_use || block->is_marked || !array_push(&table->free_ids, block->id)) {
+			block->is_marked = false;
+		} else {
+			free(block);
+			*slot = NULL;
+		}
+	}
+	table->collect_at = 2 * count_blocks(table);
+}
+
+void block_table_free(struct block_table *table)
+{
+	struct single *single = table->singles, *next;
+
+	HASH_CLEAR(hh, table->singles);
+	for (; single; single = next) {
+		next = single->hh.next;
+		free(single);
+	}
+	array_for_each(block, &table->blocks)
+		free(*block);
+	array_free(&table->blocks);
+	array_free(&table->free_ids);
+}

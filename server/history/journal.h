@@ -1,0 +1,100 @@
+/*
+ * One thread's history, as a ring of 32-bit words. Translated code adds a word for each block that
+ * it enters; the stub adds those of single steps, and notes of all else. It decodes from any word.
+ *
+ * The words may be in memory that the program can write, so no reader trusts them.
+ */
+#pragma once
+
+#include "server/history/block.h"
+
+/* The top two bits of a word. */
+enum word_tag {
+	WORD_BLOCK, /* the rest is its id */
+	WORD_EXIT,  /* how the open block ended; see below */
+	WORD_NOTE,  /* a note's kind and the top bits of its address */
+	WORD_MORE,  /* 30 more bits of that address; a note has two */
+};
+
+enum {
+	WORD_TAG_SHIFT = 30,
+	WORD_REST = (1 << WORD_TAG_SHIFT) - 1,
+
+	/* An exit word holds an instruction's index. The block's count means that it ran off its end. */
+	EXIT_INDEX = 0xff,
+	EXIT_AT_LAST = EXIT_INDEX,
+	EXIT_BEFORE = 0x100, /* the instruction has not run; without this, it branched */
+
+	NOTE_KIND_SHIFT = 4,
+	NOTE_WORDS = 3,
+};
+
+enum note_kind {
+	/* The flow has come to the address. The first three follow enum block_entry. */
+	NOTE_ARRIVED_DIRECTLY,
+	NOTE_ARRIVED_INDIRECTLY,
+	NOTE_ARRIVED,
+	NOTE_DIVERTED, /* a signal or the debugger moved it to the address */
+	NOTE_LOST,     /* something unknown ran, and the flow goes on at the address */
+};
+
+struct journal {
+	struct block_table *table;
+	uint32_t *words;
+	size_t capacity; /* a power of two */
+	bool owns_words;
+	uint64_t start, end; /* positions count words for ever, and may skip whole laps */
+
+	addr_t pc;    /* where the recorded flow stands, unless lent */
+	bool is_open; /* the last word is a block, and nothing says yet where it led */
+	bool is_lent;
+	uint32_t loan_mark;
+
+	struct journal *prev, *next;
+};
+
+static inline uint32_t journal_word(enum word_tag tag, uint32_t rest)
+{
+	return (uint32_t)tag << WORD_TAG_SHIFT | rest;
+}
+
+static inline uint32_t journal_word_at(const struct journal *journal, uint64_t position)
+{
+	return journal->words[position & (journal->capacity - 1)];
+}
+
+int journal_init(struct journal *journal, struct block_table *table, size_t capacity, addr_t pc);
+void journal_free(struct journal *journal);
+
+/* Forgets the history, and goes on from `pc` with the blocks of `table`. */
+void journal_restart(struct journal *journal, struct block_table *table, addr_t pc);
+
+/* Moves the newest history into `words`, or into new memory of its own if that is NULL. */
+int journal_move(struct journal *journal, uint32_t *words, size_t capacity);
+
+/* The position of the oldest word that is still there. */
+uint64_t journal_oldest(const struct journal *journal);
+
+/* The thread is about to run from `pc`, or its history is about to be read. */
+void journal_sync(struct journal *journal, addr_t pc);
+
+/* Settles where the last instruction led, so that a replay can end there. */
+void journal_close(struct journal *journal);
+
+void journal_add_step(struct journal *journal, const struct insn *insn, addr_t next);
+void journal_add_note(struct journal *journal, enum note_kind kind, addr_t address);
+
+/* Ends the open block as `how` says, with the flow at `pc`. */
+void journal_add_exit(struct journal *journal, uint32_t how, addr_t pc);
+
+/* Hands the ring to translated code. Returns the index of the next word. */
+size_t journal_lend(struct journal *journal);
+
+/* Takes it back, with the index of the next word. The caller then ends the open block. */
+void journal_take_back(struct journal *journal, size_t cursor);
+
+/* The block that the last word names, if it names one. */
+const struct block *journal_open_block(const struct journal *journal);
+
+/* Frees the table's blocks that no journal names, if it is crowded. */
+void journal_collect_blocks(struct block_table *table);

@@ -1,0 +1,187 @@
+#include "server/history/replay.h"
+
+enum {
+	LONGEST_BLOCK = 4096
+};
+
+struct replay {
+	const struct journal *journal;
+	struct space *space;
+	struct flow_sink *sink;
+
+	bool is_tracing; /* the sink has begun, and `pc` holds */
+	addr_t pc;
+	const struct block *open;
+	bool met_changed_code;
+};
+
+static bool matches_code(const struct block *block, struct space *space)
+{
+	const struct block_insn *last = &block->insns[block->count - 1];
+	uint8_t code[LONGEST_BLOCK];
+	size_t size = (size_t)last->offset + last->size;
+
+	if (size > sizeof(code) || space_read(space, block->start, code, size) < 0)
+		return false;
+	for (unsigned i = 0; i < block->count; i++) {
+		struct insn then = block_insn(block, i), now;
+
+		if (!space->arch->decode(code + block->insns[i].offset, then.size, then.address, &now) ||
+		    !insn_same_flow(&then, &now))
+			return false;
+	}
+	return true;
+}
+
+static void lose(struct replay *replay)
+{
+	if (replay->is_tracing)
+		replay->sink->lose(replay->sink, replay->pc);
+	replay->is_tracing = false;
+	replay->open = NULL;
+}
+
+/* Gives the open block's first `count` instructions, the last of which led to `next`. */
+static void run_open_block(struct replay *replay, unsigned count, addr_t next)
+{
+	const struct block *block = replay->open;
+
+	for (unsigned i = 0; i < count; i++) {
+		if (block->insns[i].kind != INSN_PLAIN || i + 1 == count) {
+			struct insn insn = block_insn(block, i);
+
+			replay->sink->ran(replay->sink, &insn,
+					  i + 1 == count ? next : block->start + block->insns[i + 1].offset);
+		}
+	}
+	replay->open = NULL;
+	replay->pc = next;
+}
+
+/* How many of the block's instructions it takes to reach `pc` by a direct way out; or zero. */
+static unsigned count_to_direct_exit(const struct block *block, addr_t pc)
+{
+	struct insn last = block_insn(block, block->count - 1U);
+
+	for (unsigned i = 0; i + 1 < block->count; i++)
+		if (block->insns[i].kind == INSN_CONDITIONAL && block_insn(block, i).target == pc)
+			return i + 1;
+	if ((insn_has_target(&last) && last.target == pc) ||
+	    (last.kind <= INSN_CONDITIONAL && insn_end(&last) == pc))
+		return block->count;
+	return 0;
+}
+
+static void arrive(struct replay *replay, addr_t pc, enum block_entry entry)
+{
+	const struct block *open = replay->open;
+
+	if (open) {
+		unsigned count = entry == ENTERED_INDIRECTLY ? 0 : count_to_direct_exit(open, pc);
+
+		if (count == 0 && entry != ENTERED_DIRECTLY &&
+		    open->insns[open->count - 1].kind >= INSN_INDIRECT_JUMP)
+			count = open->count;
+		if (count > 0)
+			run_open_block(replay, count, pc);
+	}
+	if (replay->open || replay->pc != pc)
+		lose(replay);
+	replay->pc = pc;
+}
+
+static void begin(struct replay *replay)
+{
+	if (!replay->is_tracing)
+		replay->sink->begin(replay->sink, replay->pc);
+	replay->is_tracing = true;
+}
+
+static void take_block(struct replay *replay, uint32_t id)
+{
+	struct block_table *table = replay->journal->table;
+	struct block *block = block_find(table, id);
+
+	if (!block) {
+		lose(replay);
+		return;
+	}
+	arrive(replay, block->start, block->entry);
+	if (block->checked_in != table->replays) {
+		block->checked_in = table->replays;
+		block->matches_code = matches_code(block, replay->space);
+	}
+	if (block->matches_code) {
+		begin(replay);
+		replay->open = block;
+	} else {
+		replay->met_changed_code = true;
+		lose(replay);
+	}
+}
+
+static void take_exit(struct replay *replay, uint32_t how)
+{
+	const struct block *block = replay->open;
+	unsigned index = how & EXIT_INDEX;
+	struct insn insn;
+
+	if (!block)
+		return;
+	if (index == EXIT_AT_LAST)
+		index = block->count - 1U;
+	insn = block_insn(block, MIN(index, block->count - 1U));
+	if (index < block->count && (how & EXIT_BEFORE))
+		run_open_block(replay, index, insn.address);
+	else if (index < block->count && insn_has_target(&insn))
+		run_open_block(replay, index + 1, insn.target);
+	else if (index == block->count && insn.kind <= INSN_CONDITIONAL)
+		run_open_block(replay, index, insn_end(&insn));
+	else
+		lose(replay);
+}
+
+static void take_note(struct replay *replay, uint64_t position)
+{
+	uint32_t head = journal_word_at(replay->journal, position) & WORD_REST;
+	addr_t address = head & ((1 << NOTE_KIND_SHIFT) - 1);
+	uint32_t kind = head >> NOTE_KIND_SHIFT;
+
+	for (unsigned i = 1; i < NOTE_WORDS; i++)
+		address = address << WORD_TAG_SHIFT | (journal_word_at(replay->journal, position + i) & WORD_REST);
+	if (kind <= NOTE_ARRIVED) {
+		arrive(replay, address, (enum block_entry)kind);
+		return;
+	}
+	if (kind != NOTE_DIVERTED || replay->open)
+		lose(replay);
+	else if (replay->is_tracing)
+		replay->sink->divert(replay->sink, replay->pc, address);
+	replay->pc = address;
+}
+
+bool replay_journal(const struct journal *journal, const struct bookmark *from, struct space *space,
+		    struct flow_sink *sink)
+{
+	struct replay replay = { .journal = journal, .space = space, .sink = sink };
+
+	journal->table->replays++;
+	if (from) {
+		replay.pc = from->pc;
+		begin(&replay);
+	}
+	for (uint64_t at = from ? from->position : journal_oldest(journal); at < journal->end; at++) {
+		uint32_t word = journal_word_at(journal, at);
+
+		if (word >> WORD_TAG_SHIFT == WORD_BLOCK)
+			take_block(&replay, word);
+		else if (word >> WORD_TAG_SHIFT == WORD_EXIT)
+			take_exit(&replay, word & WORD_REST);
+		else if (word >> WORD_TAG_SHIFT == WORD_NOTE && at + NOTE_WORDS <= journal->end)
+			take_note(&replay, at);
+	}
+	arrive(&replay, journal->pc, ENTERED_ANYHOW);
+	begin(&replay);
+	sink->end(sink, journal->pc);
+	return replay.met_changed_code;
+}

@@ -1,0 +1,21 @@
+/* Turns a journal's words back into the flow of control. */
+#pragma once
+
+#include "server/history/flow.h"
+#include "server/history/journal.h"
+#include "server/process/space.h"
+
+/* A place in a closed journal from which a later replay can go on. */
+struct bookmark {
+	uint64_t position;
+	addr_t pc;
+};
+
+/*
+ * Replays a closed journal to its end, from `from` or else from its oldest word.
+ *
+ * A client decodes a trace against the program's memory as it is now. So code that has since gone,
+ * or that branches differently now, is given as a loss. Returns whether that happened.
+ */
+bool replay_journal(const struct journal *journal, const struct bookmark *from, struct space *space,
+		    struct flow_sink *sink);

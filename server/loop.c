@@ -1,0 +1,201 @@
+#include "server/loop.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "server/packets/dispatch.h"
+#include "server/packets/stop_reply.h"
+#include "server/patience.h"
+
+enum source {
+	FROM_SIGNALS,
+	FROM_LISTENER,
+	FROM_CLIENT,
+	TO_CLIENT,
+	FROM_SERVICES,
+	SOURCE_COUNT
+};
+
+struct loop {
+	struct session *session;
+	struct listener *listener;
+	struct pollfd sources[SOURCE_COUNT];
+	struct patience patience;
+	int fatal_signal;
+};
+
+int loop_take_signals(void)
+{
+	static const int taken[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+	struct sigaction action;
+	sigset_t set;
+	int fd;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGTTOU, SIG_IGN); /* the program may have the terminal while we write to it */
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(taken); i++) {
+		sigaction(taken[i], NULL, &action);
+		if (taken[i] != SIGHUP || action.sa_handler != SIG_IGN) /* respect nohup */
+			sigaddset(&set, taken[i]);
+	}
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* Returns a signal that should end the stub, if one has come. */
+static int read_signals(int fd)
+{
+	struct signalfd_siginfo infos[8];
+	ssize_t size = read(fd, infos, sizeof(infos));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++)
+		if (infos[i].ssi_signo != SIGCHLD)
+			return (int)infos[i].ssi_signo;
+	return 0;
+}
+
+static void accept_client(struct loop *loop)
+{
+	struct link *link = &loop->session->link;
+	struct connection connection;
+
+	if (!listener_accept(loop->listener, link->is_open, &connection))
+		return;
+	log_line("Remote debugging %s %s", connection.is_stdio || connection.is_serial ? "using" : "from host",
+		 connection.peer);
+	link_open(link, &connection);
+}
+
+static void drop_client(struct loop *loop)
+{
+	struct session *session = loop->session;
+	bool has_work = session->options->multi || session->client.is_extended;
+
+	session->wants_disconnect = false;
+	link_close(&session->link);
+	session_forget_client(session);
+	has_work |= thread_id_find(&session->tracer, (struct thread_id){ 0 }) != NULL;
+	if (!has_work || session->options->once || !listener_can_accept_again(loop->listener)) {
+		session->wants_exit = true;
+		return;
+	}
+	log_line("Remote side has terminated connection; listening for another.");
+	listener_announce(loop->listener);
+}
+
+static void serve_client(struct loop *loop)
+{
+	struct session *session = loop->session;
+	struct link *link = &session->link;
+	const struct buffer *payload = &link->reader.payload;
+
+	switch (link_next(link)) {
+	case LINK_PACKET:
+		dispatch_packet(session, scanner_over(payload->data, payload->size));
+		break;
+	case LINK_INTERRUPT:
+		session->client.wants_interrupt = true;
+		break;
+	case LINK_CORRUPT:
+		dispatch_refuse(session, "wrong checksum");
+		break;
+	case LINK_OVERSIZE:
+		dispatch_refuse(session, "the packet is larger than PacketSize");
+		break;
+	case LINK_IDLE:
+		break;
+	}
+}
+
+static bool has_work_in_hand(const struct session *session)
+{
+	return (link_has_input(&session->link) && !link_is_congested(&session->link)) ||
+	       wait_has_deferred(&session->tracer.waiter) || session->tracer.due;
+}
+
+static void wait_for_work(struct loop *loop)
+{
+	struct tracer *tracer = &loop->session->tracer;
+	const struct link *link = &loop->session->link;
+	bool is_congested = link_is_congested(link);
+	struct pollfd *sources = loop->sources;
+
+	sources[FROM_CLIENT].fd = link->is_open && !is_congested ? link->connection.input : -1;
+	sources[TO_CLIENT].fd = is_congested ? link->connection.output : -1;
+	sources[FROM_SERVICES].fd = services_fd(tracer);
+	patience_begin(&loop->patience);
+	do {
+		bool has_served = services_run(tracer);
+
+		if (poll(sources, SOURCE_COUNT, 0) != 0 || has_work_in_hand(loop->session)) {
+			patience_reward(&loop->patience);
+			return;
+		}
+		if (has_served)
+			patience_reward(&loop->patience);
+	} while (patience_lasts(&loop->patience));
+	if (services_may_sleep(tracer))
+		poll(sources, SOURCE_COUNT, -1);
+}
+
+static void take_turn(struct loop *loop)
+{
+	struct session *session = loop->session;
+	const struct pollfd *sources = loop->sources;
+
+	if (sources[FROM_SIGNALS].revents)
+		loop->fatal_signal = read_signals(sources[FROM_SIGNALS].fd);
+	if (sources[FROM_SIGNALS].revents || wait_has_deferred(&session->tracer.waiter))
+		tracer_collect(&session->tracer);
+	if (sources[FROM_SERVICES].revents)
+		services_acknowledge(&session->tracer);
+	if (sources[FROM_CLIENT].revents)
+		link_receive(&session->link);
+	if (!link_is_congested(&session->link))
+		serve_client(loop);
+	/* Before any thread is resumed, as an event in hand would only stop them all again. */
+	stop_reply_send_due(session);
+	tracer_advance(&session->tracer);
+	stop_reply_send_due(session);
+	link_flush(&session->link);
+	if (session->wants_disconnect || (session->link.has_ended && !link_has_input(&session->link)))
+		drop_client(loop);
+	if (sources[FROM_LISTENER].revents && !session->wants_exit)
+		accept_client(loop);
+}
+
+int loop_run(struct session *session, struct listener *listener, int signals)
+{
+	struct loop loop = {
+		.session = session,
+		.listener = listener,
+		.sources = { [FROM_SIGNALS] = { .fd = signals, .events = POLLIN },
+			     [FROM_LISTENER] = { .fd = listener_fd(listener), .events = POLLIN },
+			     [FROM_CLIENT].events = POLLIN,
+			     [TO_CLIENT].events = POLLOUT,
+			     [FROM_SERVICES].events = POLLIN },
+	};
+
+	patience_init(&loop.patience);
+	while (!session->wants_exit && !loop.fatal_signal) {
+		wait_for_work(&loop);
+		take_turn(&loop);
+	}
+	return loop.fatal_signal;
+}
+
+void loop_await_child(pid_t pid, int signals)
+{
+	struct pollfd source = { .fd = signals, .events = POLLIN };
+
+	while (waitpid(pid, NULL, WNOHANG) == 0 && poll(&source, 1, -1) > 0 && !read_signals(signals))
+		continue;
+}

@@ -1,0 +1,13 @@
+/* The event loop: one thread that waits for the client, the programs and signals. */
+#pragma once
+
+#include "server/packets/session.h"
+
+/* Routes SIGCHLD and the signals that end the stub to a descriptor, which is returned. */
+int loop_take_signals(void);
+
+/* Serves clients until the stub should exit. Returns the signal that ended it, or zero. */
+int loop_run(struct session *session, struct listener *listener, int signals);
+
+/* Waits for a launched program that was detached to end, or for a signal that ends the stub. */
+void loop_await_child(pid_t pid, int signals);

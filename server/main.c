@@ -1,0 +1,105 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "server/loop.h"
+#include "server/process/attach.h"
+
+/* Each recorded thread and each process can take a descriptor. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int set_up_logging(struct session *session, struct error *error)
+{
+	const struct options *options = session->options;
+	int status = options->debug_file ? log_set_debug_file(options->debug_file) : 0;
+
+	session->link.logs_packets = options->debug || options->remote_debug || options->event_loop_debug;
+	log_set_debug(session->link.logs_packets);
+	log_set_timestamps(options->debug_timestamps);
+	return status < 0 ? error_system(error, status, "cannot open %s", options->debug_file) : 0;
+}
+
+static int take_first_process(struct session *session, struct error *error)
+{
+	const struct options *options = session->options;
+	struct process *process;
+	int status;
+
+	if (options->program)
+		return program_launch(&session->program, &session->tracer, &process, error);
+	if (!options->attach_pid)
+		return 0;
+	status = attach_process(&session->tracer, options->attach_pid, &process, error);
+	if (status == 0)
+		log_line("Attached; pid = %d", process->pid);
+	return status;
+}
+
+/* Returns the signal that ended the stub, zero, or a negative errno. */
+static int serve(struct session *session, struct error *error)
+{
+	const struct listener_options *where = &session->options->listener;
+	struct listener *listener;
+	int signals, status = program_init(&session->program, session->options);
+
+	if (status < 0 || (status = signals = loop_take_signals()) < 0)
+		return error_system(error, status, "cannot start");
+	raise_file_limit();
+	session->program.stdio_is_taken = where->endpoint.kind == ENDPOINT_STDIO;
+	if (set_up_logging(session, error) < 0 || !(listener = listener_open(where, error)))
+		return -EIO;
+	status = take_first_process(session, error);
+	if (status == 0) {
+		listener_announce(listener);
+		status = loop_run(session, listener, signals);
+	}
+	session_leave_all(session);
+	link_close(&session->link);
+	listener_close(listener);
+	if (status == 0 && session->last_detached && !session->program.stdio_is_taken)
+		loop_await_child(session->last_detached, signals);
+	launch_reclaim_terminal();
+	return status;
+}
+
+static int run_session(const struct options *options)
+{
+	struct session session = { .options = options };
+	struct error error;
+	int status;
+
+	session.tracer.policy.suppressed_signals = signal_bit(SIGINT) | signal_bit(SIGTRAP);
+	tracing_init(&session.tracing, &session.tracer, options->recorder);
+	status = serve(&session, &error);
+	if (status < 0)
+		log_notice("%s", error.text);
+	session_free(&session);
+	return status < 0 ? EXIT_FAILURE : status > 0 ? 128 + status : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options;
+	struct error error;
+
+	if (options_parse(&options, argc, argv, &error) < 0) {
+		log_notice("%s", error.text);
+		return EXIT_FAILURE;
+	}
+	if (options.action == OPTIONS_HELP)
+		options_print_help(stdout);
+	else if (options.action == OPTIONS_VERSION)
+		options_print_version(stdout);
+	else
+		return run_session(&options);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,118 @@
+#include "server/packets/btrace.h"
+
+#include <inttypes.h>
+
+#include "protocol/codec.h"
+#include "server/packets/dispatch.h"
+
+static bool scan_format(struct scanner *args, enum trace_format *format)
+{
+	*format = TRACE_BTS;
+	if (scan_literal(args, ":bts"))
+		return true;
+	*format = TRACE_PT;
+	return scan_literal(args, ":pt");
+}
+
+static int handle_switch(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	bool stops = scan_equals(args, ":off");
+	struct trace_request request;
+	enum trace_format format = TRACE_BTS;
+	struct thread *thread;
+	int status = -ESRCH;
+
+	if (!stops && (!scan_format(args, &format) || !scan_end(args)))
+		return -EINVAL;
+	request = session->client.btrace[format];
+	request.format = format;
+	request.is_inherited_by_new_threads = true;
+	tracer_hold(&session->tracer);
+	if ((thread = session_thread(session)))
+		status = stops ? tracing_stop(thread, &session->error) :
+				 tracing_start(&session->tracing, thread, &request, &session->error);
+	tracer_release(&session->tracer);
+	return reply_ok_if(reply, status);
+}
+
+/* GDB writes hex with a prefix; the protocol's manual allows decimal too. */
+static bool scan_size(struct scanner *args, uint64_t *size)
+{
+	if (scan_literal(args, "0x"))
+		return scan_hex(args, size);
+	return scan_decimal(args, size);
+}
+
+static int handle_configure(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	enum trace_format format;
+	uint64_t size;
+
+	if (!scan_format(args, &format) || !scan_literal(args, ":size=") || !scan_size(args, &size) ||
+	    !scan_end(args))
+		return -EINVAL;
+	session->client.btrace[format].size = MAX(size, 1);
+	return reply_ok_if(reply, 0);
+}
+
+static void write_blocks(const struct trace *trace, struct buffer *xml)
+{
+	for (size_t i = trace->blocks.count; i-- > 0;)
+		buffer_printf(xml, "<block begin=\"0x%" PRIx64 "\" end=\"0x%" PRIx64 "\"/>\n",
+			      trace->blocks.items[i].begin, trace->blocks.items[i].end);
+}
+
+static void write_stream(const struct trace *trace, struct buffer *xml)
+{
+	if (trace->stream.size == 0)
+		return;
+	buffer_add_string(xml, "<pt>\n<raw>");
+	hex_encode(xml, trace->stream.data, trace->stream.size);
+	buffer_add_string(xml, "</raw>\n</pt>\n");
+}
+
+int btrace_read(struct session *session, struct scanner annex, struct buffer *xml)
+{
+	enum trace_extent extent = scan_equals(&annex, "new") ? TRACE_NEW :
+				   scan_equals(&annex, "delta") ? TRACE_DELTA : TRACE_ALL;
+	struct trace trace = { 0 };
+	struct thread *thread;
+	int status = -ESRCH;
+
+	if (extent == TRACE_ALL && !scan_equals(&annex, "all"))
+		return error_set(&session->error, -EINVAL, "the annex must be all, new or delta");
+	tracer_hold(&session->tracer);
+	if ((thread = session_thread(session)))
+		status = tracing_read(thread, extent, &trace, &session->error);
+	tracer_release(&session->tracer);
+	if (status == 0) {
+		buffer_add_string(xml, "<btrace version=\"1.0\">\n");
+		write_blocks(&trace, xml);
+		write_stream(&trace, xml);
+		buffer_add_string(xml, "</btrace>\n");
+	}
+	trace_free(&trace);
+	return status;
+}
+
+int btrace_read_conf(struct session *session, struct scanner annex, struct buffer *xml)
+{
+	const struct thread *thread = session_thread(session);
+
+	if (!thread)
+		return -ESRCH;
+	if (!scan_end(&annex))
+		return -EINVAL;
+	buffer_add_string(xml, "<btrace-conf version=\"1.0\">\n");
+	if (thread->recorder)
+		buffer_printf(xml, "<%s size=\"0x%" PRIx64 "\"/>\n",
+			      trace_format_name(thread->recorder->request.format), thread->recorder->size);
+	buffer_add_string(xml, "</btrace-conf>\n");
+	return 0;
+}
+
+const struct packet btrace_packets[] = {
+	{ "Qbtrace", handle_switch },
+	{ "Qbtrace-conf", handle_configure },
+	{ 0 },
+};

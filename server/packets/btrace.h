@@ -1,0 +1,7 @@
+/* GDB's branch-trace packets. These two are its qXfer objects, for the Hg thread. */
+#pragma once
+
+#include "server/packets/session.h"
+
+int btrace_read(struct session *session, struct scanner annex, struct buffer *xml);
+int btrace_read_conf(struct session *session, struct scanner annex, struct buffer *xml);

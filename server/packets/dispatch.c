@@ -1,0 +1,118 @@
+#include "server/packets/dispatch.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "protocol/codec.h"
+
+static const struct packet *const families[] = {
+	memory_packets,	 resume_packets, breakpoint_packets, register_packets,
+	thread_packets,	 transfer_packets, btrace_packets,   setup_packets,
+	lifetime_packets, monitor_packets,
+};
+
+/* GDB reads an error in words as data after these. */
+static const char *const numeric_only[] = { "m", "x", "p", "qRcmd", "qCRC", "qGetTLSAddr" };
+
+int reply_ok_if(struct buffer *reply, int status)
+{
+	if (status == 0)
+		buffer_add_string(reply, "OK");
+	return status;
+}
+
+int reply_to_switch(struct scanner *args, struct buffer *reply, bool *value)
+{
+	if (!scan_equals(args, ":0") && !scan_equals(args, ":1"))
+		return -EINVAL;
+	*value = scan_equals(args, ":1");
+	return reply_ok_if(reply, 0);
+}
+
+/* A name of more than one letter must end where the packet's does. */
+static bool scan_name(struct scanner *packet, const char *name)
+{
+	struct scanner rest = *packet;
+
+	if (name[0] != *packet->next || !scan_literal(&rest, name) ||
+	    (name[1] && !scan_end(&rest) && !strchr(":;,", *rest.next)))
+		return false;
+	*packet = rest;
+	return true;
+}
+
+static const struct packet *find_handler(struct scanner *packet)
+{
+	for (size_t i = 0; i < COUNT_OF(families) && !scan_end(packet); i++)
+		for (const struct packet *row = families[i]; row->name; row++)
+			if (scan_name(packet, row->name))
+				return row;
+	return NULL;
+}
+
+static bool takes_words(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(numeric_only); i++)
+		if (strcmp(name, numeric_only[i]) == 0)
+			return false;
+	return true;
+}
+
+/* GDB does not undo escapes in an error's words, so framing bytes are replaced. */
+static void add_error_words(struct buffer *reply, const char *text)
+{
+	size_t start = reply->size;
+
+	text_add_printable(reply, text, strlen(text));
+	for (size_t i = start; i < reply->size; i++)
+		if (strchr("$#*}", reply->data[i]))
+			reply->data[i] = '?';
+}
+
+static void write_error(struct session *session, int status, bool in_words)
+{
+	const struct features *features = &session->client.features;
+	const char *text = session->error.text;
+	struct buffer *reply = &session->reply;
+
+	buffer_clear(reply);
+	if (*text && in_words && !features->is_lldb) {
+		buffer_add_string(reply, "E.");
+		add_error_words(reply, text);
+		return;
+	}
+	buffer_printf(reply, "E%02x", (unsigned)-status & 0xff);
+	if (*text && features->error_strings) {
+		buffer_add_char(reply, ';');
+		hex_encode_string(reply, text);
+	}
+}
+
+void dispatch_refuse(struct session *session, const char *reason)
+{
+	write_error(session, error_set(&session->error, -EINVAL, "%s", reason), true);
+	link_send(&session->link, '$', &session->reply);
+}
+
+void dispatch_packet(struct session *session, struct scanner packet)
+{
+	const struct packet *row = find_handler(&packet);
+	struct buffer *reply = &session->reply;
+	int status = 0;
+
+	buffer_clear(reply);
+	session->error.text[0] = '\0';
+	if (row)
+		status = row->handle(session, &packet, reply);
+	if (status == REPLY_LATER)
+		return;
+	if (status == 0)
+		status = buffer_status(reply);
+	if (status == -EINVAL && row && !session->error.text[0])
+		error_set(&session->error, status, "malformed %s packet", row->name);
+	if (status < 0)
+		write_error(session, status, row && takes_words(row->name));
+	link_send(&session->link, '$', reply);
+	if (reply->capacity > (size_t)4 * PACKET_SIZE)
+		buffer_free(reply);
+}

@@ -1,0 +1,251 @@
+/* Packets that start, attach to, detach from and kill processes. */
+#include "base/log.h"
+#include "server/packets/dispatch.h"
+#include "server/packets/stop_reply.h"
+#include "server/process/attach.h"
+#include "server/process/detach.h"
+
+static int handle_extended(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	session->client.is_extended = true;
+	return reply_ok_if(reply, 0);
+}
+
+static int check_room(struct session *session)
+{
+	const struct client *client = &session->client;
+
+	if (client->awaits_stop)
+		return error_set(&session->error, -EBUSY, "the program is running");
+	if (thread_id_find(&session->tracer, (struct thread_id){ 0 }) &&
+	    !(client->is_extended && client->features.multiprocess))
+		return error_set(&session->error, -EEXIST, "already debugging a process");
+	return 0;
+}
+
+static int launch(struct session *session, struct process **process)
+{
+	int status = program_launch(&session->program, &session->tracer, process, &session->error);
+
+	if (status < 0)
+		log_line("%s", session->error.text);
+	else
+		session_select(session, (*process)->threads);
+	return status;
+}
+
+/* With no shell to do it, splits at blanks and nothing more. */
+static bool add_plain_words(string_list *argv, char *text)
+{
+	for (char *word; (word = strsep(&text, " \t"));)
+		if (*word && !string_list_add(argv, word))
+			return false;
+	return true;
+}
+
+static bool take_single_argument(struct program *program, string_list *argv)
+{
+	char *text;
+	bool taken;
+
+	if (argv->count != 2)
+		return true;
+	text = argv->items[--argv->count];
+	argv->items[argv->count] = NULL;
+	if (program->uses_shell) {
+		program->shell_arguments = text;
+		return true;
+	}
+	taken = add_plain_words(argv, text);
+	free(text);
+	return taken;
+}
+
+/* An empty program name means the one that ran last. */
+static int scan_command(struct session *session, struct scanner *args, string_list *argv)
+{
+	const string_list *last = &session->program.argv;
+	struct buffer word = { 0 };
+	int status = 0;
+
+	while (status == 0 && scan_char(args, ';')) {
+		buffer_clear(&word);
+		if (!scan_hex_string(args, &word))
+			status = -EINVAL;
+		else if (argv->count == 0 && word.size == 0 && last->count == 0)
+			status = error_set(&session->error, -ENOENT,
+					   "no program to run; use `set remote exec-file`");
+		else if (!string_list_add(argv, argv->count || word.size ? buffer_string(&word) : last->items[0]))
+			status = -ENOMEM;
+	}
+	buffer_free(&word);
+	return status == 0 && (argv->count == 0 || !scan_end(args)) ? -EINVAL : status;
+}
+
+static int handle_run(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct program *program = &session->program;
+	string_list argv = { 0 };
+	struct process *process;
+	int status = check_room(session);
+
+	if (status < 0 || (status = scan_command(session, args, &argv)) < 0) {
+		string_list_free(&argv);
+		return status;
+	}
+	string_list_free(&program->argv);
+	free(program->shell_arguments);
+	program->shell_arguments = NULL;
+	program->argv = argv;
+	if (session->client.features.single_argument && !take_single_argument(program, &program->argv))
+		return -ENOMEM;
+	if ((status = launch(session, &process)) == 0)
+		stop_reply_restate(session, process->threads, reply);
+	return status;
+}
+
+static int handle_attach(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct process *process;
+	struct thread *thread;
+	int status;
+	pid_t pid;
+
+	if (!scan_char(args, ';') || !scan_pid(args, &pid) || !scan_end(args))
+		return -EINVAL;
+	if ((status = check_room(session)) < 0 ||
+	    (status = attach_process(&session->tracer, pid, &process, &session->error)) < 0)
+		return status;
+	log_line("Attached; pid = %d", pid);
+	if (!session->client.is_non_stop) {
+		thread = process_live_thread(process);
+		if (!thread)
+			return -ESRCH;
+		thread->reported = (struct event){ .kind = EVENT_SIGNAL, .is_requested = true };
+		stop_reply_restate(session, thread, reply);
+		return 0;
+	}
+	DL_FOREACH(process->threads, thread) {
+		if (thread_is_visible(thread)) {
+			thread_set_wish(thread, (struct wish){ .kind = WISH_RUN });
+			thread_request_stop(thread, 0);
+		}
+	}
+	return reply_ok_if(reply, 0);
+}
+
+/* The process that follows `separator`, or the current one if nothing does. */
+static int scan_process(struct session *session, struct scanner *args, char separator,
+			struct process **process)
+{
+	pid_t pid = 0;
+
+	if (!scan_end(args) && (!scan_char(args, separator) || !scan_pid(args, &pid) || !scan_end(args)))
+		return -EINVAL;
+	/* Without the multiprocess extension, GDB makes up a process id. */
+	if (pid == 0 || (!session->client.features.multiprocess && !process_find(&session->tracer, pid)))
+		*process = session_process(session);
+	else
+		*process = process_find(&session->tracer, pid);
+	if (!*process || !process_is_visible(*process))
+		return error_set(&session->error, -ESRCH, "no such process");
+	return 0;
+}
+
+static void forget_process(struct session *session, pid_t pid)
+{
+	if (session->client.general.pid == pid)
+		session->client.general = (struct thread_id){ 0 };
+	session->client.has_resumed = session->tracer.resumed > 0;
+	session->client.awaits_stop &= session->client.has_resumed;
+}
+
+static int handle_detach(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct process *process;
+	int status;
+
+	tracer_hold(&session->tracer);
+	status = scan_process(session, args, ';', &process);
+	if (status == 0) {
+		pid_t pid = process->pid;
+
+		log_line("Detaching from process %d", pid);
+		session->last_detached = pid;
+		detach_process(process);
+		forget_process(session, pid);
+	}
+	tracer_release(&session->tracer);
+	return reply_ok_if(reply, status);
+}
+
+static void kill_process(struct session *session, struct process *process)
+{
+	pid_t pid = process->pid;
+
+	detach_by_killing(process);
+	forget_process(session, pid);
+}
+
+static int handle_kill_one(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct process *process;
+	int status = scan_process(session, args, ';', &process);
+
+	if (status == 0)
+		kill_process(session, process);
+	return reply_ok_if(reply, status);
+}
+
+static void kill_all(struct session *session)
+{
+	struct thread *thread;
+
+	while ((thread = thread_id_find(&session->tracer, (struct thread_id){ 0 })))
+		kill_process(session, thread->process);
+}
+
+static int handle_kill(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	if (!scan_end(args))
+		return -EINVAL;
+	kill_all(session);
+	session->wants_disconnect = !session->client.is_extended;
+	if (!session->client.features.is_lldb)
+		return REPLY_LATER;
+	buffer_add_string(reply, "X09");
+	return 0;
+}
+
+static int handle_restart(struct session *session, struct scanner *args UNUSED, struct buffer *reply UNUSED)
+{
+	struct process *process;
+
+	if (!session->client.is_extended)
+		return 0;
+	kill_all(session);
+	launch(session, &process);
+	return REPLY_LATER;
+}
+
+static int handle_was_attached(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct process *process;
+	int status = scan_process(session, args, ':', &process);
+
+	if (status == 0)
+		buffer_add_char(reply, process->was_attached ? '1' : '0');
+	return status;
+}
+
+const struct packet lifetime_packets[] = {
+	{ "!", handle_extended },
+	{ "vRun", handle_run },
+	{ "vAttach", handle_attach },
+	{ "D", handle_detach },
+	{ "vKill", handle_kill_one },
+	{ "k", handle_kill },
+	{ "R", handle_restart },
+	{ "qAttached", handle_was_attached },
+	{ 0 },
+};

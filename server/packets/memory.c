@@ -1,0 +1,158 @@
+/* Packets that read, write, search and sum memory. */
+#include <inttypes.h>
+
+#include "protocol/codec.h"
+#include "server/packets/dispatch.h"
+
+enum {
+	CRC_POLYNOMIAL = 0x04c11db7,
+};
+
+typedef void encoder(struct buffer *out, const void *data, size_t size);
+
+/* A reply may be shorter than was asked, so an absurd length costs no more than a packet. */
+static int reply_with_memory(struct session *session, struct scanner *args, struct buffer *reply,
+			     encoder *encode)
+{
+	uint8_t data[PACKET_SIZE / 2];
+	struct process *process;
+	struct range range;
+	size_t size;
+
+	if (!scan_range(args, &range) || !scan_end(args))
+		return -EINVAL;
+	if (!(process = session_process(session)))
+		return -ESRCH;
+	size = space_read_some(process->space, range.start, data, MIN(range_size(range), sizeof(data)));
+	if (size == 0 && range_size(range) > 0)
+		return -EPERM; /* E01, which is what scripts know from gdbserver */
+	encode(reply, data, size);
+	return 0;
+}
+
+static int handle_read_hex(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	return reply_with_memory(session, args, reply, hex_encode);
+}
+
+static int handle_read_binary(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	buffer_add_char(reply, 'b');
+	return reply_with_memory(session, args, reply, binary_encode);
+}
+
+static int write_memory(struct session *session, struct scanner *args, struct buffer *reply,
+			bool (*scan_data)(struct scanner *, struct buffer *))
+{
+	struct buffer data = { 0 };
+	struct process *process;
+	struct range range;
+	int status;
+
+	if (!scan_range(args, &range) || !scan_char(args, ':') || !scan_data(args, &data) ||
+	    !scan_end(args) || data.size != range_size(range))
+		status = -EINVAL;
+	else if (!(process = session_process(session)))
+		status = -ESRCH;
+	else
+		status = data.size ? space_write(process->space, range.start, data.data, data.size) : 0;
+	buffer_free(&data);
+	return reply_ok_if(reply, status);
+}
+
+static int handle_write_hex(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	return write_memory(session, args, reply, scan_hex_bytes);
+}
+
+static int handle_write_binary(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	return write_memory(session, args, reply, scan_binary);
+}
+
+/* Each chunk overlaps the last by all but one byte of the pattern. */
+static int search(struct space *space, struct range range, const struct buffer *pattern,
+		  struct buffer *reply)
+{
+	char chunk[2 * PACKET_SIZE];
+
+	while (range_size(range) >= pattern->size) {
+		size_t wanted = MIN(range_size(range), sizeof(chunk));
+		size_t size = space_read_some(space, range.start, chunk, wanted);
+		const char *found = memmem(chunk, size, pattern->data, pattern->size);
+
+		if (found) {
+			buffer_printf(reply, "1,%" PRIx64, range.start + (addr_t)(found - chunk));
+			return 0;
+		}
+		if (size < wanted)
+			return -EIO;
+		range.start += size - pattern->size + 1;
+	}
+	buffer_add_char(reply, '0');
+	return 0;
+}
+
+static int handle_search(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct buffer pattern = { 0 };
+	struct process *process;
+	uint64_t start, size;
+	int status;
+
+	if (!scan_char(args, ':') || !scan_hex(args, &start) || !scan_char(args, ';') ||
+	    !scan_hex(args, &size) || !scan_char(args, ';') || !scan_binary(args, &pattern) ||
+	    pattern.size == 0)
+		status = -EINVAL;
+	else if (!(process = session_process(session)))
+		status = -ESRCH;
+	else
+		status = search(process->space, range_at(start, size), &pattern, reply);
+	buffer_free(&pattern);
+	return status;
+}
+
+/* The protocol's CRC-32 takes the high bit first, unlike zlib's. */
+static void fill_crc_table(uint32_t table[256])
+{
+	for (uint32_t byte = 0; byte < 256; byte++) {
+		table[byte] = byte << 24;
+		for (int bit = 0; bit < 8; bit++)
+			table[byte] = table[byte] << 1 ^ (table[byte] >> 31 ? CRC_POLYNOMIAL : 0);
+	}
+}
+
+static int handle_crc(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	uint32_t table[256], crc = UINT32_MAX;
+	uint8_t chunk[PACKET_SIZE / 2];
+	struct process *process;
+	struct range range;
+
+	if (!scan_char(args, ':') || !scan_range(args, &range) || !scan_end(args))
+		return -EINVAL;
+	if (!(process = session_process(session)))
+		return -ESRCH;
+	fill_crc_table(table);
+	while (range_size(range) > 0) {
+		size_t size = MIN(range_size(range), sizeof(chunk));
+
+		if (space_read(process->space, range.start, chunk, size) < 0)
+			return -EIO;
+		for (size_t i = 0; i < size; i++)
+			crc = crc << 8 ^ table[crc >> 24 ^ chunk[i]];
+		range.start += size;
+	}
+	buffer_printf(reply, "C%" PRIx32, crc);
+	return 0;
+}
+
+const struct packet memory_packets[] = {
+	{ "m", handle_read_hex },
+	{ "x", handle_read_binary },
+	{ "M", handle_write_hex },
+	{ "X", handle_write_binary },
+	{ "qSearch:memory", handle_search },
+	{ "qCRC", handle_crc },
+	{ 0 },
+};

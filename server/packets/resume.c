@@ -1,0 +1,241 @@
+/* Packets that set threads going, stop them, and ask why they stopped. */
+#include "protocol/signals.h"
+#include "server/packets/dispatch.h"
+#include "server/packets/stop_reply.h"
+#include "server/process/registers.h"
+
+struct action {
+	struct thread_id id;
+	struct wish wish;
+	int signal;
+};
+
+typedef ARRAY(struct action) action_list;
+
+static bool scan_signal(struct scanner *args, int *signal)
+{
+	uint64_t wire;
+
+	return scan_hex(args, &wire) && wire <= UINT8_MAX && (*signal = signal_from_wire((int)wire)) >= 0;
+}
+
+static bool scan_motion(struct scanner *args, struct action *action)
+{
+	struct range *range = &action->wish.range;
+
+	action->wish.kind = WISH_RUN;
+	if (scan_char(args, 'c'))
+		return true;
+	if (scan_char(args, 'C'))
+		return scan_signal(args, &action->signal);
+	action->wish.kind = WISH_STEP;
+	if (scan_char(args, 's'))
+		return true;
+	if (scan_char(args, 'S'))
+		return scan_signal(args, &action->signal);
+	if (scan_char(args, 'r'))
+		return scan_hex(args, &range->start) && scan_char(args, ',') &&
+		       scan_hex(args, &range->end) && range->start <= range->end;
+	action->wish.kind = WISH_STOP;
+	return scan_char(args, 't');
+}
+
+static void apply(struct session *session, struct thread *thread, const struct action *action)
+{
+	struct client *client = &session->client;
+
+	if (action->wish.kind == WISH_STOP) {
+		if (thread->wish.kind != WISH_STOP)
+			thread_request_stop(thread, 0);
+		return;
+	}
+	/* The client takes such a thread for running, and cannot mean to resume it. */
+	if (client->is_non_stop &&
+	    (thread->wish.kind != WISH_STOP || thread->tid == client->unacknowledged.tid ||
+	     thread->tid == client->unacknowledged.child))
+		return;
+	thread_set_wish(thread, action->wish);
+	if (action->signal)
+		thread_queue_signal(thread, action->signal);
+	client->has_resumed = true;
+}
+
+static void apply_first_match(struct session *session, struct thread *thread, const action_list *actions)
+{
+	array_for_each(action, actions) {
+		if (thread_id_matches(action->id, thread)) {
+			apply(session, thread, action);
+			return;
+		}
+	}
+}
+
+/* Refuses what could only leave the client waiting for ever. */
+static int check_outcome(struct session *session)
+{
+	struct tracer *tracer = &session->tracer;
+
+	if (tracer->resumed > 0 || event_next(tracer) || tracer_expects_exit(tracer))
+		return 0;
+	return error_set(&session->error, -ESRCH,
+			 tracer->processes ? "no such thread to resume" : "no process");
+}
+
+static int resume_by(struct session *session, const action_list *actions, struct buffer *reply)
+{
+	struct client *client = &session->client;
+	struct thread *thread, *next;
+
+	if (client->awaits_stop)
+		return error_set(&session->error, -EBUSY, "the program is already running");
+	if (actions->count == 1 && actions->items[0].id.tid > 0) {
+		if ((thread = thread_find(&session->tracer, actions->items[0].id.tid)))
+			apply_first_match(session, thread, actions);
+	} else {
+		HASH_ITER(hh, session->tracer.threads, thread, next)
+			apply_first_match(session, thread, actions);
+	}
+	if (client->is_non_stop)
+		return reply_ok_if(reply, 0);
+	if (check_outcome(session) < 0)
+		return -ESRCH;
+	client->awaits_stop = client->has_resumed = true;
+	return REPLY_LATER;
+}
+
+static int handle_vcont(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	action_list actions = { 0 };
+	int status = scan_end(args) ? -EINVAL : 0;
+
+	if (session->options->disabled_packets & DISABLE_VCONT)
+		return 0;
+	while (status == 0 && !scan_end(args)) {
+		struct action action = { .id = { -1, -1 } };
+
+		if (!scan_char(args, ';') || !scan_motion(args, &action) ||
+		    (scan_char(args, ':') && !scan_thread_id(args, &action.id)))
+			status = -EINVAL;
+		else if (!array_push(&actions, action))
+			status = -ENOMEM;
+	}
+	if (status == 0)
+		status = resume_by(session, &actions, reply);
+	array_free(&actions);
+	return status;
+}
+
+static int handle_vcont_query(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	if (!(session->options->disabled_packets & DISABLE_VCONT))
+		buffer_add_string(reply, "vCont;c;C;t;s;S;r");
+	return 0;
+}
+
+/* c, C, s and S. Unless Hc names one thread, they act on the Hg thread and continue the rest. */
+static int handle_old_resume(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct scanner whole = { args->next - 1, args->end };
+	struct action both[2] = { { .id = session->client.resumed },
+				  { .id = { -1, -1 }, .wish.kind = WISH_RUN } };
+	action_list actions = { both, both[0].id.tid > 0 ? 1 : 2, 0 };
+	struct thread *thread;
+	uint64_t pc;
+
+	if (!scan_motion(&whole, &both[0]))
+		return -EINVAL;
+	thread = thread_id_find(&session->tracer, actions.count == 1 ? both[0].id : session->client.general);
+	scan_char(&whole, ';');
+	if (!scan_end(&whole)) {
+		if (!scan_hex(&whole, &pc) || !scan_end(&whole) || !thread)
+			return -EINVAL;
+		thread_set_pc(thread, pc);
+	}
+	if (thread)
+		both[0].id = thread_id_of(thread);
+	return resume_by(session, &actions, reply);
+}
+
+static int handle_interrupt(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	session->client.wants_interrupt = true;
+	return reply_ok_if(reply, 0);
+}
+
+static int handle_stopped(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	struct client *client = &session->client;
+
+	client->unacknowledged.is_open = client->is_non_stop && stop_reply_take_next(session, reply);
+	return client->unacknowledged.is_open ? 0 : reply_ok_if(reply, 0);
+}
+
+static void queue_stopped_threads(struct session *session)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, session->tracer.threads, thread, next) {
+		struct event event = stop_reply_restatement(thread, thread->reported.kind ? SIGTRAP : 0);
+
+		if (!thread_is_visible(thread) || thread->wish.kind != WISH_STOP)
+			continue;
+		thread_set_wish(thread, (struct wish){ .kind = WISH_RUN });
+		if (thread->event.kind == EVENT_NONE)
+			event_post(thread, event);
+		thread_request_stop(thread, 0);
+	}
+}
+
+static struct thread *thread_to_restate(struct session *session)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, session->tracer.threads, thread, next)
+		if (thread_is_visible(thread) && thread->reported.kind != EVENT_NONE)
+			return thread;
+	return thread_id_find(&session->tracer, (struct thread_id){ 0 });
+}
+
+static int handle_why(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct thread *thread;
+
+	if (session->client.awaits_stop)
+		return error_set(&session->error, -EBUSY, "the program is running");
+	if (session->client.is_non_stop) {
+		queue_stopped_threads(session);
+		return handle_stopped(session, args, reply);
+	}
+	tracer_hold(&session->tracer);
+	session->client.has_resumed = false;
+	if (!stop_reply_take_next(session, reply)) {
+		if ((thread = thread_to_restate(session)))
+			stop_reply_restate(session, thread, reply);
+		else
+			buffer_add_string(reply, "W00");
+	}
+	stop_reply_halt_all(session);
+	tracer_release(&session->tracer);
+	return 0;
+}
+
+static int handle_non_stop(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	if (session->client.awaits_stop)
+		return error_set(&session->error, -EBUSY, "the program is running");
+	return reply_to_switch(args, reply, &session->client.is_non_stop);
+}
+
+const struct packet resume_packets[] = {
+	{ "vCont", handle_vcont },
+	{ "vCont?", handle_vcont_query },
+	{ "c", handle_old_resume },
+	{ "C", handle_old_resume },
+	{ "s", handle_old_resume },
+	{ "S", handle_old_resume },
+	{ "vCtrlC", handle_interrupt },
+	{ "vStopped", handle_stopped },
+	{ "?", handle_why },
+	{ "QNonStop", handle_non_stop },
+	{ 0 },
+};

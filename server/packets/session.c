@@ -1,0 +1,126 @@
+#include "server/packets/session.h"
+
+#include <errno.h>
+
+#include "server/process/breakpoint.h"
+#include "server/process/detach.h"
+#include "server/process/watchpoint.h"
+
+struct thread *session_thread(struct session *session)
+{
+	struct thread *thread = thread_id_find(&session->tracer, session->client.general);
+
+	if (!thread)
+		error_set(&session->error, -ESRCH,
+			  session->tracer.processes ? "no such thread" : "no process");
+	return thread;
+}
+
+struct thread *session_stopped_thread(struct session *session)
+{
+	struct thread *thread = session_thread(session);
+
+	if (!thread || thread->state == THREAD_STOPPED)
+		return thread;
+	error_set(&session->error, -EBUSY, "the thread is running");
+	return NULL;
+}
+
+struct process *session_process(struct session *session)
+{
+	struct thread_id any_thread = { .pid = session->client.general.pid };
+	struct thread *thread = thread_id_find(&session->tracer, any_thread);
+
+	if (!thread)
+		error_set(&session->error, -ESRCH, "no process");
+	return thread ? thread->process : NULL;
+}
+
+void session_select(struct session *session, const struct thread *thread)
+{
+	session->client.general = thread_id_of(thread);
+}
+
+static ssize_t read_for_view(void *space, addr_t address, void *out, size_t size)
+{
+	return (ssize_t)space_read_some(space, address, out, size);
+}
+
+struct program_view session_view_of(struct thread *thread)
+{
+	return (struct program_view){ thread->tid, thread_arch(thread)->pointer_size,
+				      thread_space(thread), read_for_view };
+}
+
+static void forget_client_in(struct process *process)
+{
+	struct thread *thread;
+
+	breakpoints_forget_client(process->space);
+	watchpoints_remove_all(process->space);
+	process->caught_syscalls = (struct syscall_set){ 0 };
+	DL_FOREACH(process->threads, thread) {
+		detach_unannounced_child(thread);
+		if (thread->event.kind != EVENT_SIGNAL || thread->event.is_requested)
+			event_discard(thread);
+		thread->owes_stop = false;
+		if (thread->wish.kind == WISH_STEP)
+			thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
+	}
+}
+
+void session_forget_client(struct session *session)
+{
+	struct client *client = &session->client;
+	struct tracer *tracer = &session->tracer;
+	struct process *process;
+
+	tracer_hold(tracer);
+	DL_FOREACH(tracer->processes, process)
+		if (process_is_visible(process))
+			forget_client_in(process);
+	tracer->policy = (struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals };
+	tracer_release(tracer);
+	array_free(&client->thread_list);
+	buffer_free(&client->transfer.name);
+	buffer_free(&client->transfer.contents);
+	hostio_reset(&client->hostio);
+	*client = (struct client){ 0 };
+}
+
+static struct process *first_visible(struct tracer *tracer)
+{
+	struct process *process;
+
+	DL_FOREACH(tracer->processes, process)
+		if (process_is_visible(process))
+			break;
+	return process;
+}
+
+void session_leave_all(struct session *session)
+{
+	struct tracer *tracer = &session->tracer;
+	struct process *process;
+
+	tracer_hold(tracer);
+	while ((process = first_visible(tracer))) {
+		if (process->was_attached)
+			detach_process(process);
+		else
+			detach_by_killing(process);
+	}
+	while (tracer->events)
+		event_discard(tracer->events);
+	tracer_release(tracer);
+}
+
+void session_free(struct session *session)
+{
+	session_forget_client(session);
+	while (session->tracer.processes)
+		process_destroy(session->tracer.processes, NULL);
+	waiter_free(&session->tracer.waiter);
+	program_free(&session->program);
+	buffer_free(&session->reply);
+}

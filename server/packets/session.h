@@ -1,0 +1,75 @@
+/* All that packets act on. `client` starts afresh with each connection; the rest outlives it. */
+#pragma once
+
+#include "base/error.h"
+#include "server/objects/hostio.h"
+#include "server/objects/program_view.h"
+#include "server/options.h"
+#include "server/packets/program.h"
+#include "server/packets/thread_id.h"
+#include "server/process/tracer.h"
+#include "server/trace/tracing.h"
+#include "server/transport/link.h"
+
+/* What the client said that it understands. */
+struct features {
+	bool multiprocess, swbreak, hwbreak, no_resumed, register_descriptions, single_argument;
+	bool is_lldb, error_strings;
+};
+
+struct client {
+	struct features features;
+	bool is_extended, is_non_stop;
+	struct thread_id general, resumed; /* as set by Hg and Hc */
+
+	bool awaits_stop;     /* in all-stop mode, a resume packet has had no reply yet */
+	bool wants_interrupt; /* it has sent Ctrl-C and has seen no SIGINT since */
+	bool has_resumed;     /* something has run since it was last told that nothing does */
+	struct {
+		bool is_open; /* it has had a notification and has not drained the queue */
+		pid_t tid, child;
+	} unacknowledged;
+
+	ARRAY(struct thread_id) thread_list; /* what qsThreadInfo has left to give */
+	struct {
+		struct buffer name, contents;
+	} transfer; /* the qXfer object being read */
+	struct hostio hostio;
+	struct trace_request btrace[2]; /* by enum trace_format */
+};
+
+struct session {
+	const struct options *options;
+	struct link link;
+	struct client client;
+	struct tracer tracer;
+	struct tracing tracing;
+	struct program program;
+
+	struct error error; /* why the current packet failed, if that takes words */
+	struct buffer reply;
+	pid_t last_detached; /* a launched program that runs on */
+	bool wants_exit, wants_disconnect;
+};
+
+/* The thread that Hg chose, if it is stopped. Else NULL, with the session's error set. */
+struct thread *session_stopped_thread(struct session *session);
+
+/* The thread that Hg chose, or NULL. */
+struct thread *session_thread(struct session *session);
+
+/* The process that Hg chose, even if that thread has ended. Else NULL, with the error set. */
+struct process *session_process(struct session *session);
+
+void session_select(struct session *session, const struct thread *thread);
+
+/* The thread's program, for the object readers. */
+struct program_view session_view_of(struct thread *thread);
+
+/* Removes all that the client put into the programs, and stops them for the next one. */
+void session_forget_client(struct session *session);
+
+/* Detaches from what was attached and kills what was launched. */
+void session_leave_all(struct session *session);
+
+void session_free(struct session *session);

@@ -1,0 +1,131 @@
+/* Packets that choose, list and look into threads. */
+#include <inttypes.h>
+
+#include "server/objects/tls.h"
+#include "server/packets/dispatch.h"
+#include "server/process/registers.h"
+
+enum {
+	THREADS_IN_A_REPLY = 512
+};
+
+static int handle_select(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	bool is_general = scan_char(args, 'g');
+	struct thread *thread;
+	struct thread_id id;
+
+	if ((!is_general && !scan_char(args, 'c')) || !scan_thread_id(args, &id) || !scan_end(args))
+		return -EINVAL;
+	thread = thread_id_find(&session->tracer, id);
+	if (!thread && (id.tid > 0 || id.pid > 0)) {
+		/* A thread that has just ended still names its process, for memory and breakpoints. */
+		if (is_general && process_find(&session->tracer, id.pid))
+			session->client.general = id;
+		return error_set(&session->error, -ESRCH, "no such thread");
+	}
+	if (!is_general)
+		session->client.resumed = id;
+	else if (thread && (id.tid > 0 || id.pid > 0 ||
+			    !thread_id_find(&session->tracer, session->client.general)))
+		session_select(session, thread);
+	return reply_ok_if(reply, 0);
+}
+
+static int handle_is_alive(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct thread_id id;
+
+	if (!scan_thread_id(args, &id) || !scan_end(args))
+		return -EINVAL;
+	return reply_ok_if(reply, thread_id_find(&session->tracer, id) ? 0 : -ESRCH);
+}
+
+static int handle_current(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	struct thread *thread = thread_id_find(&session->tracer, session->client.general);
+
+	if (session->options->disabled_packets & DISABLE_QC)
+		return 0;
+	if (!thread && !(thread = thread_id_find(&session->tracer, (struct thread_id){ 0 })))
+		return -ESRCH;
+	buffer_add_string(reply, "QC");
+	thread_id_write(reply, thread_id_of(thread), session->client.features.multiprocess);
+	return 0;
+}
+
+static int handle_list_more(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+{
+	struct client *client = &session->client;
+
+	if (session->options->disabled_packets & DISABLE_QFTHREADINFO)
+		return 0;
+	if (client->thread_list.count == 0)
+		buffer_add_char(reply, 'l');
+	for (int i = 0; i < THREADS_IN_A_REPLY && client->thread_list.count > 0; i++) {
+		buffer_add_char(reply, i == 0 ? 'm' : ',');
+		thread_id_write(reply, client->thread_list.items[--client->thread_list.count],
+				client->features.multiprocess);
+	}
+	return 0;
+}
+
+static int handle_list(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct client *client = &session->client;
+	struct thread *thread, *next;
+	size_t left = 0;
+
+	HASH_ITER(hh, session->tracer.threads, thread, next)
+		left += thread_is_visible(thread);
+	client->thread_list.count = 0;
+	if (!array_reserve(&client->thread_list, left))
+		return -ENOMEM;
+	client->thread_list.count = left;
+	HASH_ITER(hh, session->tracer.threads, thread, next)
+		if (thread_is_visible(thread))
+			client->thread_list.items[--left] = thread_id_of(thread);
+	return handle_list_more(session, args, reply);
+}
+
+static int handle_thread_events(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	return reply_to_switch(args, reply, &session->tracer.policy.thread_events);
+}
+
+static int handle_tls_address(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct tls_variable variable;
+	struct program_view view;
+	struct arch_port port;
+	struct thread *thread;
+	struct thread_id id;
+	addr_t pointer, address;
+	int status;
+
+	if (!scan_char(args, ':') || !scan_thread_id(args, &id) || !scan_char(args, ',') ||
+	    !scan_hex(args, &variable.offset) || !scan_char(args, ',') ||
+	    !scan_hex(args, &variable.link_map) || !scan_end(args))
+		return -EINVAL;
+	if (!(thread = thread_id_find(&session->tracer, id)))
+		return -ESRCH;
+	view = session_view_of(thread);
+	port = thread_port(thread);
+	status = thread_arch(thread)->get_thread_pointer(&port, &pointer);
+	if (status == 0)
+		status = tls_find_address(&view, thread_arch(thread), pointer, variable, &address);
+	if (status == 0)
+		buffer_printf(reply, "%" PRIx64, address);
+	return status;
+}
+
+const struct packet thread_packets[] = {
+	{ "H", handle_select },
+	{ "T", handle_is_alive },
+	{ "qC", handle_current },
+	{ "qfThreadInfo", handle_list },
+	{ "qsThreadInfo", handle_list_more },
+	{ "QThreadEvents", handle_thread_events },
+	{ "qGetTLSAddr", handle_tls_address },
+	{ 0 },
+};

@@ -1,0 +1,36 @@
+/*
+ * What the software recorders share: a journal, single steps into it, and reading it in either
+ * format.
+ */
+#pragma once
+
+#include "server/history/replay.h"
+#include "server/trace/recorder.h"
+
+struct software_recorder {
+	struct recorder recorder;
+	struct engine engine;
+	struct journal journal;
+
+	struct bookmark last_read;
+	bool has_been_read;
+	const char *gap_reason; /* of the latest gap */
+};
+
+extern const struct recorder_type step_recorder, translate_recorder;
+
+/* How many words a journal of translated blocks needs to fill such a buffer. */
+size_t software_journal_words(const struct trace_request *request);
+
+/* Sets up the journal and the `retire` hook, and makes this the thread's engine. */
+int software_init(struct software_recorder *software, struct thread *thread,
+		  const struct trace_request *request, struct block_table *table, size_t words,
+		  struct error *error);
+void software_finish(struct software_recorder *software);
+
+/* Forgets the history, and goes on in `table`. For an exec. */
+void software_restart(struct software_recorder *software, struct block_table *table);
+
+int software_read(struct recorder *recorder, enum trace_extent extent, bool peek, struct trace *trace,
+		  struct error *error);
+const char *software_remark(struct recorder *recorder);

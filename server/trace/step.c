@@ -1,0 +1,62 @@
+/* The step recorder: one instruction at a time. It works anywhere, and checks the others. */
+#include <errno.h>
+
+#include "server/process/registers.h"
+#include "server/trace/software.h"
+
+enum {
+	INSNS_IN_A_BLOCK = 8, /* its journal takes a word for each instruction, not each block */
+	MOST_WORDS = 1 << 26,
+};
+
+struct stepper {
+	struct software_recorder software;
+	struct block_table table;
+};
+
+static struct stepper *stepper_of(struct engine *engine)
+{
+	return CONTAINER_OF(engine, struct stepper, software.engine);
+}
+
+static enum entry enter(struct engine *engine, struct thread *thread, bool may_run UNUSED)
+{
+	journal_sync(&stepper_of(engine)->software.journal, thread_pc(thread));
+	return ENTRY_STEP;
+}
+
+static void exec(struct engine *engine, struct thread *thread UNUSED)
+{
+	software_restart(&stepper_of(engine)->software, &stepper_of(engine)->table);
+}
+
+static int start(struct thread *thread, const struct trace_request *request, struct recorder **result,
+		 struct error *error)
+{
+	size_t words = MIN(software_journal_words(request) * INSNS_IN_A_BLOCK, (size_t)MOST_WORDS);
+	struct stepper *stepper = calloc(1, sizeof(*stepper));
+	int status;
+
+	if (!stepper)
+		return error_system(error, -ENOMEM, "cannot record");
+	status = software_init(&stepper->software, thread, request, &stepper->table, words, error);
+	if (status < 0) {
+		free(stepper);
+		return status;
+	}
+	stepper->software.engine.enter = enter;
+	stepper->software.engine.exec = exec;
+	*result = &stepper->software.recorder;
+	return 0;
+}
+
+static void stop(struct recorder *recorder)
+{
+	struct stepper *stepper = CONTAINER_OF(recorder, struct stepper, software.recorder);
+
+	software_finish(&stepper->software);
+	block_table_free(&stepper->table);
+	free(stepper);
+}
+
+const struct recorder_type step_recorder = { "step", start, stop, software_read, software_remark };

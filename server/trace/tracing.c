@@ -1,0 +1,189 @@
+#include "server/trace/tracing.h"
+
+#include <config.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "server/trace/software.h"
+
+/* In the order that "auto" tries them. */
+static const struct recorder_type *const recorder_types[] = {
+#ifdef HAVE_TRANSLATOR
+	&translate_recorder,
+#endif
+	&step_recorder,
+};
+
+static uint64_t round_size(const struct trace_request *request)
+{
+	static const uint64_t defaults[] = { [TRACE_BTS] = 64 << 10, [TRACE_PT] = 16 << 10 };
+	uint64_t wanted = request->size ? request->size : defaults[request->format];
+	uint64_t size = (uint64_t)sysconf(_SC_PAGESIZE);
+
+	while (size < wanted && size < TRACE_MAX_SIZE)
+		size *= 2;
+	return size;
+}
+
+static int start_with(const struct recorder_type *type, struct thread *thread,
+		      struct trace_request request, struct error *error)
+{
+	struct recorder *recorder;
+	int status;
+
+	request.size = round_size(&request);
+	status = type->start(thread, &request, &recorder, error);
+	if (status < 0)
+		return status;
+	recorder->type = type;
+	recorder->thread = thread;
+	recorder->request = request;
+	thread->recorder = recorder;
+	return 0;
+}
+
+static void announce(struct tracing *tracing, const struct recorder_type *type, struct buffer *reasons)
+{
+	if (tracing->announced != type && strcmp(tracing->choice, "auto") == 0)
+		log_notice("recording with the %s recorder%s", type->name, buffer_string(reasons));
+	tracing->announced = type;
+}
+
+static int choose_and_start(struct tracing *tracing, struct thread *thread,
+			    const struct trace_request *request, struct error *error)
+{
+	int status = error_set(error, -ENOTSUP, "this stub was built without the %s recorder", tracing->choice);
+	struct buffer reasons = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(recorder_types) && status < 0; i++) {
+		const struct recorder_type *type = recorder_types[i];
+
+		if (strcmp(tracing->choice, "auto") != 0 && strcmp(tracing->choice, type->name) != 0)
+			continue;
+		status = start_with(type, thread, *request, error);
+		if (status == 0)
+			announce(tracing, type, &reasons);
+		else
+			buffer_printf(&reasons, "; not %s: %s", type->name, error->text);
+	}
+	buffer_free(&reasons);
+	return status;
+}
+
+static void end_recording(void *context UNUSED, struct thread *thread)
+{
+	struct recorder *recorder = thread->recorder;
+
+	thread->recorder = NULL;
+	if (recorder)
+		recorder->type->stop(recorder);
+}
+
+int tracing_start(struct tracing *tracing, struct thread *thread, const struct trace_request *request,
+		  struct error *error)
+{
+	struct recorder *recorder = thread->recorder;
+
+	if (recorder && !recorder->is_unclaimed)
+		return error_set(error, -EEXIST, "Btrace already enabled.");
+	if (recorder && recorder->request.format == request->format) {
+		recorder->is_unclaimed = false;
+		return 0;
+	}
+	if (thread->state != THREAD_STOPPED)
+		return error_set(error, -EBUSY, "the thread is waiting for its vfork child");
+	end_recording(NULL, thread);
+	return choose_and_start(tracing, thread, request, error);
+}
+
+static int check_recording(const struct thread *thread, struct error *error)
+{
+	return thread->recorder ? 0 : error_set(error, -ENOENT, "Btrace not enabled.");
+}
+
+int tracing_stop(struct thread *thread, struct error *error)
+{
+	struct thread *sibling;
+
+	if (check_recording(thread, error) < 0)
+		return -ENOENT;
+	end_recording(NULL, thread);
+	/* The client may never hear of a thread that inherited, so the last one it knows ends all. */
+	DL_FOREACH(thread->process->threads, sibling)
+		if (sibling->recorder && !sibling->recorder->is_unclaimed)
+			return 0;
+	DL_FOREACH(thread->process->threads, sibling)
+		end_recording(NULL, sibling);
+	return 0;
+}
+
+int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace, struct error *error)
+{
+	struct recorder *recorder = thread->recorder;
+
+	if (check_recording(thread, error) < 0)
+		return -ENOENT;
+	if (extent == TRACE_DELTA && recorder->request.format == TRACE_PT)
+		return error_set(error, -ENOTSUP, "Intel PT cannot be read in increments");
+	return recorder->type->read(recorder, extent, false, trace, error);
+}
+
+/* GDB asks for a new thread's recording only at the next stop, by when it has missed the start. */
+static void inherit_recording(void *context UNUSED, struct thread *thread)
+{
+	const struct recorder *parent = thread->parent->recorder;
+	struct error error;
+
+	if (!parent || !parent->request.is_inherited_by_new_threads)
+		return;
+	if (start_with(parent->type, thread, parent->request, &error) == 0)
+		thread->recorder->is_unclaimed = true;
+	else
+		log_notice("cannot record new thread %d: %s", thread->tid, error.text);
+}
+
+static void describe_recorder(struct recorder *recorder, struct buffer *out)
+{
+	const char *remark = recorder->type->remark ? recorder->type->remark(recorder) : NULL;
+	struct trace trace = { 0 };
+	struct error error;
+	uint64_t fill;
+
+	recorder->type->read(recorder, TRACE_ALL, true, &trace, &error);
+	fill = MIN(trace.stream.size + trace.blocks.count * BTS_RECORD_SIZE, recorder->size);
+	buffer_printf(out, "recorder %s, format %s, fill %" PRIu64 " of %" PRIu64 " bytes (%u%%)",
+		      recorder->type->name, trace_format_name(recorder->request.format), fill,
+		      recorder->size, (unsigned)(100 * fill / recorder->size));
+	if (remark)
+		buffer_printf(out, "; %s", remark);
+	trace_free(&trace);
+}
+
+void tracing_describe(struct tracing *tracing, struct buffer *out)
+{
+	struct thread *thread, *next;
+
+	tracer_hold(tracing->tracer);
+	HASH_ITER(hh, tracing->tracer->threads, thread, next) {
+		if (!thread_is_visible(thread))
+			continue;
+		buffer_printf(out, "thread %d.%d: ", thread->pid, thread->tid);
+		if (thread->recorder)
+			describe_recorder(thread->recorder, out);
+		else
+			buffer_add_string(out, "not recording");
+		buffer_add_char(out, '\n');
+	}
+	tracer_release(tracing->tracer);
+	if (out->size == 0)
+		buffer_add_string(out, "no threads\n");
+}
+
+void tracing_init(struct tracing *tracing, struct tracer *tracer, const char *choice)
+{
+	*tracing = (struct tracing){ .tracer = tracer, .choice = choice };
+	tracer->hooks.thread_born.call = inherit_recording;
+	tracer->hooks.thread_leaving.call = end_recording;
+}

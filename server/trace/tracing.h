@@ -1,0 +1,23 @@
+/* Chooses a recorder for each thread, and keeps threads' recordings as they come and go. */
+#pragma once
+
+#include "server/process/tracer.h"
+#include "server/trace/recorder.h"
+
+struct tracing {
+	struct tracer *tracer;
+	const char *choice; /* a recorder's name, or "auto" */
+	const struct recorder_type *announced;
+};
+
+/* Takes the tracer's `thread_born` and `thread_leaving` hooks. */
+void tracing_init(struct tracing *tracing, struct tracer *tracer, const char *choice);
+
+/* The caller holds the tracer for these three. */
+int tracing_start(struct tracing *tracing, struct thread *thread, const struct trace_request *request,
+		  struct error *error);
+int tracing_stop(struct thread *thread, struct error *error);
+int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace, struct error *error);
+
+/* A line for each thread, for `monitor trace status`. */
+void tracing_describe(struct tracing *tracing, struct buffer *out);
