@@ -8,6 +8,5 @@ EXTRA_DIST =
 
 include base/local.mk
 include protocol/local.mk
-include server/edge.mk
 include arch/local.mk
-include server/agent/local.mk
+include server/local.mk

@@ -28,6 +28,7 @@ NEED_HEADER([uthash.h], [uthash-dev])
 NEED_HEADER([jsmn.h], [libjsmn-dev])
 NEED_LIBRARY([ZYDIS_LIBS], [Zydis], [ZydisDecoderDecodeFull], [Zydis/Zydis.h], [libzydis-dev])
 NEED_LIBRARY([IPT_LIBS], [ipt], [pt_alloc_encoder], [intel-pt.h], [libipt-dev])
+AC_DEFINE([HAVE_LIBIPT], [1], [Define if software recorders can write Intel PT.])
 
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])

@@ -87,6 +87,10 @@ struct arch {
 	unsigned breakpoint_size;
 	unsigned breakpoint_pc_offset; /* how far past a breakpoint the trap leaves the PC */
 
+	uint8_t syscall_code[ARCH_MAX_BREAKPOINT_SIZE]; /* the instruction that set_syscall needs */
+	unsigned syscall_size;
+	bool has_intel_pt; /* its code can be described in that format */
+
 	/* False if `size` bytes do not begin with an instruction that we know. */
 	bool (*decode)(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
 

@@ -25,7 +25,7 @@
 #define array_swap_remove(array, index) ((array)->items[index] = (array)->items[--(array)->count])
 
 #define array_for_each(item, array) \
-	for (__typeof__((array)->items)(item) = (array)->items; \
+	for (__typeof__(*(array)->items) *(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define array_free(array) \

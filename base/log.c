@@ -4,9 +4,10 @@
 #include <stdarg.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/text.h"
 
-static bool debugging;
+static bool debugging, has_timestamps;
 static FILE *debug_file;
 
 static void write_line(FILE *file, const char *prefix, const char *format, va_list arguments)
@@ -44,12 +45,15 @@ void log_notice(const char *format, ...)
 
 void log_debug(const char *format, ...)
 {
+	char stamp[32];
 	va_list arguments;
 
 	if (!debugging)
 		return;
+	snprintf(stamp, sizeof(stamp), "%.6f", (double)clock_now() / 1e9);
 	va_start(arguments, format);
-	write_line(debug_file ? debug_file : stderr, NULL, format, arguments);
+	write_line(debug_file ? debug_file : stderr, has_timestamps ? stamp : NULL, format,
+		   arguments);
 	va_end(arguments);
 }
 
@@ -58,9 +62,9 @@ void log_set_debug(bool on)
 	debugging = on;
 }
 
-bool log_is_debugging(void)
+void log_set_timestamps(bool on)
 {
-	return debugging;
+	has_timestamps = on;
 }
 
 int log_set_debug_file(const char *path)

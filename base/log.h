@@ -16,7 +16,7 @@ void log_notice(const char *format, ...) PRINTF_LIKE(1);
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 
 void log_set_debug(bool on);
-bool log_is_debugging(void);
+void log_set_timestamps(bool on);
 
 /* Sends the debug log to a new file at `path`, or to standard error if that is empty. */
 int log_set_debug_file(const char *path);

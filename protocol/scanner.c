@@ -1,5 +1,6 @@
 #include "protocol/scanner.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "protocol/codec.h"
@@ -55,6 +56,18 @@ bool scan_hex(struct scanner *scanner, uint64_t *value)
 	}
 	scanner->next += count;
 	return count > 0;
+}
+
+bool scan_decimal(struct scanner *scanner, uint64_t *value)
+{
+	const char *start = scanner->next;
+
+	for (*value = 0; !scan_end(scanner) && isdigit((unsigned char)*scanner->next);
+	     scanner->next++)
+		if (__builtin_mul_overflow(*value, 10, value) ||
+		    __builtin_add_overflow(*value, *scanner->next - '0', value))
+			return false;
+	return scanner->next > start;
 }
 
 bool scan_range(struct scanner *scanner, struct range *range)

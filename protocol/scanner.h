@@ -28,8 +28,9 @@ bool scan_literal(struct scanner *scanner, const char *literal);
 /* Whether all that is left is `literal`. Consumes nothing. */
 bool scan_equals(const struct scanner *scanner, const char *literal);
 
-/* A hex number that fits in 64 bits. */
+/* A number that fits in 64 bits. */
 bool scan_hex(struct scanner *scanner, uint64_t *value);
+bool scan_decimal(struct scanner *scanner, uint64_t *value);
 
 /* "START,LENGTH" in hex, which must not pass the top of the address space. */
 bool scan_range(struct scanner *scanner, struct range *range);

@@ -69,7 +69,8 @@ static void accept_client(struct loop *loop)
 
 	if (!listener_accept(loop->listener, link->is_open, &connection))
 		return;
-	log_line("Remote debugging %s %s", connection.is_stdio || connection.is_serial ? "using" : "from host",
+	log_line("Remote debugging %s %s",
+		 connection.is_stdio || connection.is_serial ? "using" : "from host",
 		 connection.peer);
 	link_open(link, &connection);
 }
@@ -166,7 +167,8 @@ static void take_turn(struct loop *loop)
 	tracer_advance(&session->tracer);
 	stop_reply_send_due(session);
 	link_flush(&session->link);
-	if (session->wants_disconnect || (session->link.has_ended && !link_has_input(&session->link)))
+	if (session->wants_disconnect ||
+	    (session->link.has_ended && !link_has_input(&session->link)))
 		drop_client(loop);
 	if (sources[FROM_LISTENER].revents && !session->wants_exit)
 		accept_client(loop);
@@ -196,6 +198,7 @@ void loop_await_child(pid_t pid, int signals)
 {
 	struct pollfd source = { .fd = signals, .events = POLLIN };
 
-	while (waitpid(pid, NULL, WNOHANG) == 0 && poll(&source, 1, -1) > 0 && !read_signals(signals))
+	while (waitpid(pid, NULL, WNOHANG) == 0 && poll(&source, 1, -1) > 0 &&
+	       !read_signals(signals))
 		continue;
 }

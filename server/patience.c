@@ -15,9 +15,9 @@ void patience_init(struct patience *patience)
 {
 	cpu_set_t cpus;
 
-	*patience = (struct patience){
-		.has_spare_cpu = sched_getaffinity(0, sizeof(cpus), &cpus) < 0 || CPU_COUNT(&cpus) > 1
-	};
+	*patience =
+		(struct patience){ .has_spare_cpu = sched_getaffinity(0, sizeof(cpus), &cpus) < 0 ||
+						    CPU_COUNT(&cpus) > 1 };
 }
 
 void patience_begin(struct patience *patience)
@@ -44,6 +44,7 @@ bool patience_lasts(struct patience *patience)
 	if (clock_now() < patience->deadline)
 		return true;
 	if (++patience->failures > FORGIVEN_FAILURES)
-		patience->waits_to_skip = 1U << MIN(patience->failures - FORGIVEN_FAILURES, (unsigned)MOST_DOUBLINGS);
+		patience->waits_to_skip =
+			1U << MIN(patience->failures - FORGIVEN_FAILURES, (unsigned)MOST_DOUBLINGS);
 	return false;
 }

@@ -59,6 +59,7 @@ static int get_thread_pointer_32(const struct arch_port *port, addr_t *pointer)
 static const struct arch x86_64 = {
 	.triple = "x86_64-pc-linux-gnu",
 	.pointer_size = sizeof(uint64_t),
+	.syscall_code = { 0x0f, 0x05 },
 	.decode = x86_decode_64,
 	.get_syscall = x86_get_syscall_64,
 	.will_restart_syscall = x86_will_restart_syscall_64,
@@ -71,6 +72,7 @@ static const struct arch x86_64 = {
 static const struct arch x86_32 = {
 	.triple = "i386-pc-linux-gnu",
 	.pointer_size = sizeof(uint32_t),
+	.syscall_code = { 0xcd, 0x80 },
 	.decode = x86_decode_32,
 	.get_syscall = x86_get_syscall_32,
 	.will_restart_syscall = x86_will_restart_syscall_32,
@@ -103,6 +105,8 @@ void x86_init(struct x86_arch *x86, bool is_64bit, const struct xsave_layout *xs
 	arch->is_native = arch->pointer_size == sizeof(void *);
 	arch->describe = x86_describe;
 	arch->breakpoint[0] = OPCODE_INT3;
+	arch->syscall_size = 2;
+	arch->has_intel_pt = true;
 	arch->breakpoint_size = arch->breakpoint_pc_offset = 1;
 	arch->check_watches = x86_check_watches;
 	arch->install_watches = x86_install_watches;

@@ -31,7 +31,10 @@ struct block *block_create(struct block_table *table, const struct insn *insns, 
 
 	if (!block)
 		return NULL;
-	*block = (struct block){ .start = insns[0].address, .is_in_use = true, .entry = entry, .count = (uint8_t)count };
+	*block = (struct block){ .start = insns[0].address,
+				 .is_in_use = true,
+				 .entry = entry,
+				 .count = (uint8_t)count };
 	for (size_t i = 0; i < count; i++)
 		block->insns[i] = (struct block_insn){
 			.distance = (int32_t)(insns[i].target - insn_end(&insns[i])),
@@ -47,7 +50,8 @@ struct block *block_create(struct block_table *table, const struct insn *insns, 
 
 bool insn_same_flow(const struct insn *a, const struct insn *b)
 {
-	return a->size == b->size && a->kind == b->kind && (!insn_has_target(a) || a->target == b->target);
+	return a->size == b->size && a->kind == b->kind &&
+	       (!insn_has_target(a) || a->target == b->target);
 }
 
 static struct single *find_or_add_single(struct block_table *table, addr_t address)
@@ -98,7 +102,8 @@ void block_table_sweep(struct block_table *table)
 
 		if (!block)
 			continue;
-		if (block->is_in_use || block->is_marked || !array_push(&table->free_ids, block->id)) {
+		if (block->is_in_use || block->is_marked ||
+		    !array_push(&table->free_ids, block->id)) {
 			block->is_marked = false;
 		} else {
 			free(block);

@@ -65,7 +65,9 @@ static inline struct block *block_find(const struct block_table *table, uint32_t
 static inline struct insn block_insn(const struct block *block, unsigned index)
 {
 	const struct block_insn *packed = &block->insns[index];
-	struct insn insn = { .address = block->start + packed->offset, .size = packed->size, .kind = packed->kind };
+	struct insn insn = { .address = block->start + packed->offset,
+			     .size = packed->size,
+			     .kind = packed->kind };
 
 	if (insn_has_target(&insn))
 		insn.target = insn_end(&insn) + (addr_t)packed->distance;

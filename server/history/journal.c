@@ -12,7 +12,8 @@ static void add_word(struct journal *journal, enum word_tag tag, uint32_t rest)
 
 void journal_add_note(struct journal *journal, enum note_kind kind, addr_t address)
 {
-	add_word(journal, WORD_NOTE, (uint32_t)kind << NOTE_KIND_SHIFT | (uint32_t)(address >> 2 * WORD_TAG_SHIFT));
+	add_word(journal, WORD_NOTE,
+		 (uint32_t)kind << NOTE_KIND_SHIFT | (uint32_t)(address >> 2 * WORD_TAG_SHIFT));
 	add_word(journal, WORD_MORE, (address >> WORD_TAG_SHIFT) & WORD_REST);
 	add_word(journal, WORD_MORE, address & WORD_REST);
 	journal->pc = address;
@@ -107,7 +108,8 @@ void journal_add_exit(struct journal *journal, uint32_t how, addr_t pc)
 /* Translated code never writes a note, so the last word of this one shows whether it has lapped. */
 size_t journal_lend(struct journal *journal)
 {
-	if (journal->is_open || journal_word_at(journal, journal->end - 1) >> WORD_TAG_SHIFT != WORD_MORE)
+	if (journal->is_open ||
+	    journal_word_at(journal, journal->end - 1) >> WORD_TAG_SHIFT != WORD_MORE)
 		journal_add_note(journal, NOTE_ARRIVED, journal->pc);
 	journal->loan_mark = journal_word_at(journal, journal->end - 1);
 	journal->is_lent = true;
@@ -121,18 +123,22 @@ void journal_take_back(struct journal *journal, size_t cursor)
 
 	journal->end += added + (has_lapped ? journal->capacity : 0);
 	journal->is_lent = false;
-	journal->is_open = journal_word_at(journal, journal->end - 1) >> WORD_TAG_SHIFT == WORD_BLOCK;
+	journal->is_open =
+		journal_word_at(journal, journal->end - 1) >> WORD_TAG_SHIFT == WORD_BLOCK;
 }
 
 const struct block *journal_open_block(const struct journal *journal)
 {
-	return journal->is_open ? block_find(journal->table, journal_word_at(journal, journal->end - 1)) : NULL;
+	return journal->is_open
+		       ? block_find(journal->table, journal_word_at(journal, journal->end - 1))
+		       : NULL;
 }
 
 static void mark_blocks(const struct journal *journal)
 {
 	for (uint64_t position = journal_oldest(journal); position < journal->end; position++) {
-		struct block *block = block_find(journal->table, journal_word_at(journal, position));
+		struct block *block =
+			block_find(journal->table, journal_word_at(journal, position));
 
 		if (block)
 			block->is_marked = true;

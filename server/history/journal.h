@@ -20,7 +20,8 @@ enum {
 	WORD_TAG_SHIFT = 30,
 	WORD_REST = (1 << WORD_TAG_SHIFT) - 1,
 
-	/* An exit word holds an instruction's index. The block's count means that it ran off its end. */
+	/* An exit word holds an instruction's index. The block's count means that it ran off its
+	 * end. */
 	EXIT_INDEX = 0xff,
 	EXIT_AT_LAST = EXIT_INDEX,
 	EXIT_BEFORE = 0x100, /* the instruction has not run; without this, it branched */

@@ -26,7 +26,8 @@ static bool matches_code(const struct block *block, struct space *space)
 	for (unsigned i = 0; i < block->count; i++) {
 		struct insn then = block_insn(block, i), now;
 
-		if (!space->arch->decode(code + block->insns[i].offset, then.size, then.address, &now) ||
+		if (!space->arch->decode(code + block->insns[i].offset, then.size, then.address,
+					 &now) ||
 		    !insn_same_flow(&then, &now))
 			return false;
 	}
@@ -50,8 +51,9 @@ static void run_open_block(struct replay *replay, unsigned count, addr_t next)
 		if (block->insns[i].kind != INSN_PLAIN || i + 1 == count) {
 			struct insn insn = block_insn(block, i);
 
-			replay->sink->ran(replay->sink, &insn,
-					  i + 1 == count ? next : block->start + block->insns[i + 1].offset);
+			replay->sink->ran(
+				replay->sink, &insn,
+				i + 1 == count ? next : block->start + block->insns[i + 1].offset);
 		}
 	}
 	replay->open = NULL;
@@ -148,7 +150,8 @@ static void take_note(struct replay *replay, uint64_t position)
 	uint32_t kind = head >> NOTE_KIND_SHIFT;
 
 	for (unsigned i = 1; i < NOTE_WORDS; i++)
-		address = address << WORD_TAG_SHIFT | (journal_word_at(replay->journal, position + i) & WORD_REST);
+		address = address << WORD_TAG_SHIFT |
+			  (journal_word_at(replay->journal, position + i) & WORD_REST);
 	if (kind <= NOTE_ARRIVED) {
 		arrive(replay, address, (enum block_entry)kind);
 		return;
@@ -170,7 +173,8 @@ bool replay_journal(const struct journal *journal, const struct bookmark *from, 
 		replay.pc = from->pc;
 		begin(&replay);
 	}
-	for (uint64_t at = from ? from->position : journal_oldest(journal); at < journal->end; at++) {
+	for (uint64_t at = from ? from->position : journal_oldest(journal); at < journal->end;
+	     at++) {
 		uint32_t word = journal_word_at(journal, at);
 
 		if (word >> WORD_TAG_SHIFT == WORD_BLOCK)

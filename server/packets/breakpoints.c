@@ -11,7 +11,8 @@ struct point {
 
 static bool scan_point(struct scanner *args, struct point *point)
 {
-	return scan_hex(args, &point->type) && scan_char(args, ',') && scan_range(args, &point->range);
+	return scan_hex(args, &point->type) && scan_char(args, ',') &&
+	       scan_range(args, &point->range);
 }
 
 static int scan_actions(struct scanner *args, struct breakpoint_actions *actions)
@@ -23,14 +24,15 @@ static int scan_actions(struct scanner *args, struct breakpoint_actions *actions
 	while (!scan_end(args)) {
 		if (scan_char(args, ';'))
 			continue;
-		if (scan_literal(args, "cmds:") && scan_hex(args, &persists) && scan_char(args, ',')) {
+		if (scan_literal(args, "cmds:") && scan_hex(args, &persists) &&
+		    scan_char(args, ',')) {
 			in_commands = true;
 			actions->outlives_client = persists;
 		}
 		if (!scan_char(args, 'X') || !agent_program_scan(args, &program))
 			return -EINVAL;
-		if (in_commands ? !array_push(&actions->commands, program) :
-				  !array_push(&actions->conditions, program)) {
+		if (in_commands ? !array_push(&actions->commands, program)
+				: !array_push(&actions->conditions, program)) {
 			agent_program_free(&program);
 			return -ENOMEM;
 		}
@@ -116,7 +118,8 @@ static bool scan_syscall_set(struct scanner *args, struct syscall_set *set)
 	return scan_end(args);
 }
 
-static int handle_catch_syscalls(struct session *session, struct scanner *args, struct buffer *reply)
+static int handle_catch_syscalls(struct session *session, struct scanner *args,
+				 struct buffer *reply)
 {
 	struct process *process = session_process(session);
 	struct syscall_set set = { 0 };
@@ -149,10 +152,12 @@ static bool scan_signal_set(struct scanner *args, uint64_t *set)
 
 static int handle_pass_signals(struct session *session, struct scanner *args, struct buffer *reply)
 {
-	return reply_ok_if(reply, scan_signal_set(args, &session->tracer.policy.passed_signals) ? 0 : -EINVAL);
+	return reply_ok_if(
+		reply, scan_signal_set(args, &session->tracer.policy.passed_signals) ? 0 : -EINVAL);
 }
 
-static int handle_program_signals(struct session *session, struct scanner *args, struct buffer *reply)
+static int handle_program_signals(struct session *session, struct scanner *args,
+				  struct buffer *reply)
 {
 	uint64_t delivered;
 

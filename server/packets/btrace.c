@@ -29,8 +29,9 @@ static int handle_switch(struct session *session, struct scanner *args, struct b
 	request.is_inherited_by_new_threads = true;
 	tracer_hold(&session->tracer);
 	if ((thread = session_thread(session)))
-		status = stops ? tracing_stop(thread, &session->error) :
-				 tracing_start(&session->tracing, thread, &request, &session->error);
+		status =
+			stops ? tracing_stop(thread, &session->error)
+			      : tracing_start(&session->tracing, thread, &request, &session->error);
 	tracer_release(&session->tracer);
 	return reply_ok_if(reply, status);
 }
@@ -48,8 +49,8 @@ static int handle_configure(struct session *session, struct scanner *args, struc
 	enum trace_format format;
 	uint64_t size;
 
-	if (!scan_format(args, &format) || !scan_literal(args, ":size=") || !scan_size(args, &size) ||
-	    !scan_end(args))
+	if (!scan_format(args, &format) || !scan_literal(args, ":size=") ||
+	    !scan_size(args, &size) || !scan_end(args))
 		return -EINVAL;
 	session->client.btrace[format].size = MAX(size, 1);
 	return reply_ok_if(reply, 0);
@@ -73,8 +74,9 @@ static void write_stream(const struct trace *trace, struct buffer *xml)
 
 int btrace_read(struct session *session, struct scanner annex, struct buffer *xml)
 {
-	enum trace_extent extent = scan_equals(&annex, "new") ? TRACE_NEW :
-				   scan_equals(&annex, "delta") ? TRACE_DELTA : TRACE_ALL;
+	enum trace_extent extent = scan_equals(&annex, "new")	  ? TRACE_NEW
+				   : scan_equals(&annex, "delta") ? TRACE_DELTA
+								  : TRACE_ALL;
 	struct trace trace = { 0 };
 	struct thread *thread;
 	int status = -ESRCH;
@@ -106,7 +108,8 @@ int btrace_read_conf(struct session *session, struct scanner annex, struct buffe
 	buffer_add_string(xml, "<btrace-conf version=\"1.0\">\n");
 	if (thread->recorder)
 		buffer_printf(xml, "<%s size=\"0x%" PRIx64 "\"/>\n",
-			      trace_format_name(thread->recorder->request.format), thread->recorder->size);
+			      trace_format_name(thread->recorder->request.format),
+			      thread->recorder->size);
 	buffer_add_string(xml, "</btrace-conf>\n");
 	return 0;
 }

@@ -6,9 +6,8 @@
 #include "protocol/codec.h"
 
 static const struct packet *const families[] = {
-	memory_packets,	 resume_packets, breakpoint_packets, register_packets,
-	thread_packets,	 transfer_packets, btrace_packets,   setup_packets,
-	lifetime_packets, monitor_packets,
+	memory_packets,	  resume_packets, breakpoint_packets, register_packets, thread_packets,
+	transfer_packets, btrace_packets, setup_packets,      lifetime_packets, monitor_packets,
 };
 
 /* GDB reads an error in words as data after these. */

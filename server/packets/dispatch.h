@@ -21,8 +21,8 @@ struct packet {
 
 /* Each ends with an empty row. */
 extern const struct packet breakpoint_packets[], btrace_packets[], lifetime_packets[],
-	memory_packets[], monitor_packets[], register_packets[], resume_packets[],
-	setup_packets[], thread_packets[], transfer_packets[];
+	memory_packets[], monitor_packets[], register_packets[], resume_packets[], setup_packets[],
+	thread_packets[], transfer_packets[];
 
 void dispatch_packet(struct session *session, struct scanner packet);
 

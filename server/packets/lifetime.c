@@ -5,7 +5,8 @@
 #include "server/process/attach.h"
 #include "server/process/detach.h"
 
-static int handle_extended(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_extended(struct session *session, struct scanner *args UNUSED,
+			   struct buffer *reply)
 {
 	session->client.is_extended = true;
 	return reply_ok_if(reply, 0);
@@ -75,7 +76,8 @@ static int scan_command(struct session *session, struct scanner *args, string_li
 		else if (argv->count == 0 && word.size == 0 && last->count == 0)
 			status = error_set(&session->error, -ENOENT,
 					   "no program to run; use `set remote exec-file`");
-		else if (!string_list_add(argv, argv->count || word.size ? buffer_string(&word) : last->items[0]))
+		else if (!string_list_add(argv, argv->count || word.size ? buffer_string(&word)
+									 : last->items[0]))
 			status = -ENOMEM;
 	}
 	buffer_free(&word);
@@ -97,7 +99,8 @@ static int handle_run(struct session *session, struct scanner *args, struct buff
 	free(program->shell_arguments);
 	program->shell_arguments = NULL;
 	program->argv = argv;
-	if (session->client.features.single_argument && !take_single_argument(program, &program->argv))
+	if (session->client.features.single_argument &&
+	    !take_single_argument(program, &program->argv))
 		return -ENOMEM;
 	if ((status = launch(session, &process)) == 0)
 		stop_reply_restate(session, process->threads, reply);
@@ -140,10 +143,12 @@ static int scan_process(struct session *session, struct scanner *args, char sepa
 {
 	pid_t pid = 0;
 
-	if (!scan_end(args) && (!scan_char(args, separator) || !scan_pid(args, &pid) || !scan_end(args)))
+	if (!scan_end(args) &&
+	    (!scan_char(args, separator) || !scan_pid(args, &pid) || !scan_end(args)))
 		return -EINVAL;
 	/* Without the multiprocess extension, GDB makes up a process id. */
-	if (pid == 0 || (!session->client.features.multiprocess && !process_find(&session->tracer, pid)))
+	if (pid == 0 ||
+	    (!session->client.features.multiprocess && !process_find(&session->tracer, pid)))
 		*process = session_process(session);
 	else
 		*process = process_find(&session->tracer, pid);
@@ -217,7 +222,8 @@ static int handle_kill(struct session *session, struct scanner *args, struct buf
 	return 0;
 }
 
-static int handle_restart(struct session *session, struct scanner *args UNUSED, struct buffer *reply UNUSED)
+static int handle_restart(struct session *session, struct scanner *args UNUSED,
+			  struct buffer *reply UNUSED)
 {
 	struct process *process;
 

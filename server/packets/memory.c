@@ -23,7 +23,8 @@ static int reply_with_memory(struct session *session, struct scanner *args, stru
 		return -EINVAL;
 	if (!(process = session_process(session)))
 		return -ESRCH;
-	size = space_read_some(process->space, range.start, data, MIN(range_size(range), sizeof(data)));
+	size = space_read_some(process->space, range.start, data,
+			       MIN(range_size(range), sizeof(data)));
 	if (size == 0 && range_size(range) > 0)
 		return -EPERM; /* E01, which is what scripts know from gdbserver */
 	encode(reply, data, size);
@@ -55,7 +56,8 @@ static int write_memory(struct session *session, struct scanner *args, struct bu
 	else if (!(process = session_process(session)))
 		status = -ESRCH;
 	else
-		status = data.size ? space_write(process->space, range.start, data.data, data.size) : 0;
+		status = data.size ? space_write(process->space, range.start, data.data, data.size)
+				   : 0;
 	buffer_free(&data);
 	return reply_ok_if(reply, status);
 }

@@ -12,10 +12,12 @@ struct command {
 static int parse_switch(const char *argument, bool *value)
 {
 	*value = strcmp(argument, "1") == 0 || strcasecmp(argument, "on") == 0;
-	return *value || strcmp(argument, "0") == 0 || strcasecmp(argument, "off") == 0 ? 0 : -EINVAL;
+	return *value || strcmp(argument, "0") == 0 || strcasecmp(argument, "off") == 0 ? 0
+											: -EINVAL;
 }
 
-static int set_logging(struct session *session, const char *argument, struct buffer *out, const char *what)
+static int set_logging(struct session *session, const char *argument, struct buffer *out,
+		       const char *what)
 {
 	bool on;
 
@@ -47,16 +49,18 @@ static int set_hardware_debug(struct session *session, const char *argument, str
 	return set_logging(session, argument, out, "H/W point debugging");
 }
 
-static int set_debug_format(struct session *session UNUSED, const char *argument, struct buffer *out)
+static int set_debug_format(struct session *session UNUSED, const char *argument,
+			    struct buffer *out)
 {
 	bool stamps = strcasecmp(argument, "timestamp") == 0 || strcasecmp(argument, "all") == 0;
 
 	if (!stamps && strcasecmp(argument, "none") != 0)
 		return -EINVAL;
 	log_set_timestamps(stamps);
-	buffer_add_string(out, strcasecmp(argument, "all") == 0 ? "All extra debug format options enabled.\n" :
-			       stamps ? "Timestamps will be added to debug output.\n" :
-					"All extra debug format options disabled.\n");
+	buffer_add_string(out, strcasecmp(argument, "all") == 0
+				       ? "All extra debug format options enabled.\n"
+			       : stamps ? "Timestamps will be added to debug output.\n"
+					: "All extra debug format options disabled.\n");
 	return 0;
 }
 
@@ -69,7 +73,8 @@ static int set_debug_file(struct session *session UNUSED, const char *argument, 
 	return status;
 }
 
-static int set_search_path(struct session *session UNUSED, const char *argument UNUSED, struct buffer *out)
+static int set_search_path(struct session *session UNUSED, const char *argument UNUSED,
+			   struct buffer *out)
 {
 	buffer_add_string(out, "This stub needs no libthread_db, so the path has no effect.\n");
 	return 0;
@@ -99,18 +104,21 @@ static const struct command commands[] = {
 	{ "set remote-debug", " <0|1>", "The same as set debug", set_remote_debug },
 	{ "set event-loop-debug", " <0|1>", "The same as set debug", set_event_loop_debug },
 	{ "set debug-hw-points", " <0|1>", "The same as set debug", set_hardware_debug },
-	{ "set debug-format", " <all|none|timestamp>", "Add the time to the log", set_debug_format },
+	{ "set debug-format", " <all|none|timestamp>", "Add the time to the log",
+	  set_debug_format },
 	{ "set debug-file", " [FILE]", "Log to FILE, or to standard error", set_debug_file },
 	{ "set libthread-db-search-path", " [PATH]", "Has no effect", set_search_path },
 	{ "help", "", "Show this list", show_help },
 	{ "exit", "", "Quit the stub", exit_stub },
 };
 
-static int show_help(struct session *session UNUSED, const char *argument UNUSED, struct buffer *out)
+static int show_help(struct session *session UNUSED, const char *argument UNUSED,
+		     struct buffer *out)
 {
 	buffer_add_string(out, "The following monitor commands are supported:\n");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		buffer_printf(out, "  %s%s\n    %s\n", commands[i].name, commands[i].usage, commands[i].help);
+		buffer_printf(out, "  %s%s\n    %s\n", commands[i].name, commands[i].usage,
+			      commands[i].help);
 	return 0;
 }
 
@@ -135,7 +143,9 @@ static int run_command(struct session *session, const char *line, struct buffer 
 
 static void send_output(struct session *session, const struct buffer *text, struct buffer *packet)
 {
-	enum { PIECE = 4096 };
+	enum {
+		PIECE = 4096
+	};
 
 	for (size_t at = 0; at < text->size; at += PIECE) {
 		buffer_add_char(packet, 'O');

@@ -77,7 +77,8 @@ void program_unset_variable(struct program *program, const char *name, size_t na
 	array_for_each(entry, list) {
 		if (strncmp(*entry, name, name_size) == 0 && (*entry)[name_size] == '=') {
 			free(*entry);
-			memmove(entry, entry + 1, (size_t)(list->items + list->count-- - entry) * sizeof(*entry));
+			memmove(entry, entry + 1,
+				(size_t)(list->items + list->count-- - entry) * sizeof(*entry));
 			return;
 		}
 	}

@@ -5,8 +5,8 @@
 
 static unsigned count_in_g(const struct session *session, const struct arch *arch)
 {
-	return session->client.features.register_descriptions ? arch->register_count :
-								arch->basic_register_count;
+	return session->client.features.register_descriptions ? arch->register_count
+							      : arch->basic_register_count;
 }
 
 static int add_register(struct buffer *reply, struct thread *thread, unsigned number)
@@ -37,7 +37,8 @@ static int write_in_order(struct thread *thread, struct scanner values, bool wri
 	int status = scan_end(&values) ? -EINVAL : 0;
 
 	for (unsigned i = 0; status == 0 && !scan_end(&values); i++) {
-		if (i == arch->register_count || !scan_hex_exact(&values, value, arch->registers[i].size))
+		if (i == arch->register_count ||
+		    !scan_hex_exact(&values, value, arch->registers[i].size))
 			return -EINVAL;
 		if (writes)
 			status = register_write(thread, i, value);
@@ -62,7 +63,8 @@ static int handle_write_all(struct session *session, struct scanner *args, struc
 	return reply_ok_if(reply, flush(session, thread, write_in_order(thread, *args, true)));
 }
 
-static bool scan_register_number(struct scanner *args, const struct thread *thread, unsigned *number)
+static bool scan_register_number(struct scanner *args, const struct thread *thread,
+				 unsigned *number)
 {
 	uint64_t value;
 
@@ -93,7 +95,8 @@ static int handle_write_one(struct session *session, struct scanner *args, struc
 	if (!thread)
 		return -ESRCH;
 	if (!scan_register_number(args, thread, &number) || !scan_char(args, '=') ||
-	    !scan_hex_exact(args, value, thread_arch(thread)->registers[number].size) || !scan_end(args))
+	    !scan_hex_exact(args, value, thread_arch(thread)->registers[number].size) ||
+	    !scan_end(args))
 		return -EINVAL;
 	return reply_ok_if(reply, flush(session, thread, register_write(thread, number, value)));
 }

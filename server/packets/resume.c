@@ -16,7 +16,8 @@ static bool scan_signal(struct scanner *args, int *signal)
 {
 	uint64_t wire;
 
-	return scan_hex(args, &wire) && wire <= UINT8_MAX && (*signal = signal_from_wire((int)wire)) >= 0;
+	return scan_hex(args, &wire) && wire <= UINT8_MAX &&
+	       (*signal = signal_from_wire((int)wire)) >= 0;
 }
 
 static bool scan_motion(struct scanner *args, struct action *action)
@@ -60,7 +61,8 @@ static void apply(struct session *session, struct thread *thread, const struct a
 	client->has_resumed = true;
 }
 
-static void apply_first_match(struct session *session, struct thread *thread, const action_list *actions)
+static void apply_first_match(struct session *session, struct thread *thread,
+			      const action_list *actions)
 {
 	array_for_each(action, actions) {
 		if (thread_id_matches(action->id, thread)) {
@@ -125,7 +127,8 @@ static int handle_vcont(struct session *session, struct scanner *args, struct bu
 	return status;
 }
 
-static int handle_vcont_query(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_vcont_query(struct session *session, struct scanner *args UNUSED,
+			      struct buffer *reply)
 {
 	if (!(session->options->disabled_packets & DISABLE_VCONT))
 		buffer_add_string(reply, "vCont;c;C;t;s;S;r");
@@ -144,7 +147,8 @@ static int handle_old_resume(struct session *session, struct scanner *args, stru
 
 	if (!scan_motion(&whole, &both[0]))
 		return -EINVAL;
-	thread = thread_id_find(&session->tracer, actions.count == 1 ? both[0].id : session->client.general);
+	thread = thread_id_find(&session->tracer,
+				actions.count == 1 ? both[0].id : session->client.general);
 	scan_char(&whole, ';');
 	if (!scan_end(&whole)) {
 		if (!scan_hex(&whole, &pc) || !scan_end(&whole) || !thread)
@@ -156,17 +160,20 @@ static int handle_old_resume(struct session *session, struct scanner *args, stru
 	return resume_by(session, &actions, reply);
 }
 
-static int handle_interrupt(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_interrupt(struct session *session, struct scanner *args UNUSED,
+			    struct buffer *reply)
 {
 	session->client.wants_interrupt = true;
 	return reply_ok_if(reply, 0);
 }
 
-static int handle_stopped(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_stopped(struct session *session, struct scanner *args UNUSED,
+			  struct buffer *reply)
 {
 	struct client *client = &session->client;
 
-	client->unacknowledged.is_open = client->is_non_stop && stop_reply_take_next(session, reply);
+	client->unacknowledged.is_open =
+		client->is_non_stop && stop_reply_take_next(session, reply);
 	return client->unacknowledged.is_open ? 0 : reply_ok_if(reply, 0);
 }
 
@@ -175,7 +182,8 @@ static void queue_stopped_threads(struct session *session)
 	struct thread *thread, *next;
 
 	HASH_ITER(hh, session->tracer.threads, thread, next) {
-		struct event event = stop_reply_restatement(thread, thread->reported.kind ? SIGTRAP : 0);
+		struct event event =
+			stop_reply_restatement(thread, thread->reported.kind ? SIGTRAP : 0);
 
 		if (!thread_is_visible(thread) || thread->wish.kind != WISH_STOP)
 			continue;

@@ -79,7 +79,8 @@ void session_forget_client(struct session *session)
 	DL_FOREACH(tracer->processes, process)
 		if (process_is_visible(process))
 			forget_client_in(process);
-	tracer->policy = (struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals };
+	tracer->policy =
+		(struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals };
 	tracer_release(tracer);
 	array_free(&client->thread_list);
 	buffer_free(&client->transfer.name);

@@ -36,7 +36,8 @@ static void take_feature(struct session *session, struct scanner feature, struct
 	/* LLDB lists every CPU that it knows here; GDB lists only x86. */
 	if (scan_literal(&feature, "xmlRegisters=")) {
 		features->register_descriptions = true;
-		features->is_lldb |= memmem(feature.next, scanner_left(&feature), "mips", 4) != NULL;
+		features->is_lldb |=
+			memmem(feature.next, scanner_left(&feature), "mips", 4) != NULL;
 	}
 	for (size_t i = 0; i < COUNT_OF(known); i++) {
 		if (!scan_equals(&feature, known[i].name))
@@ -73,7 +74,8 @@ static int handle_no_ack(struct session *session, struct scanner *args UNUSED, s
 	return reply_ok_if(reply, 0);
 }
 
-static int handle_symbol(struct session *session UNUSED, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_symbol(struct session *session UNUSED, struct scanner *args UNUSED,
+			 struct buffer *reply)
 {
 	return reply_ok_if(reply, 0);
 }
@@ -115,12 +117,14 @@ static int unset_variable(struct program *program, const char *name)
 	return 0;
 }
 
-static int handle_unset_variable(struct session *session, struct scanner *args, struct buffer *reply)
+static int handle_unset_variable(struct session *session, struct scanner *args,
+				 struct buffer *reply)
 {
 	return reply_to_text(session, args, reply, unset_variable);
 }
 
-static int handle_reset_environment(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_reset_environment(struct session *session, struct scanner *args UNUSED,
+				    struct buffer *reply)
 {
 	return reply_ok_if(reply, program_reset_environment(&session->program));
 }
@@ -132,7 +136,8 @@ static int set_directory(struct program *program, const char *path)
 
 	free(program->directory);
 	program->directory = NULL;
-	if (*path && asprintf(&program->directory, "%s%s", is_in_home ? home : "", path + is_in_home) < 0) {
+	if (*path &&
+	    asprintf(&program->directory, "%s%s", is_in_home ? home : "", path + is_in_home) < 0) {
 		program->directory = NULL;
 		return -ENOMEM;
 	}
@@ -144,7 +149,8 @@ static int handle_directory(struct session *session, struct scanner *args, struc
 	return reply_to_text(session, args, reply, set_directory);
 }
 
-static int handle_exec_and_args(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_exec_and_args(struct session *session, struct scanner *args UNUSED,
+				struct buffer *reply)
 {
 	const struct program *program = &session->program;
 	struct buffer arguments = { 0 };
@@ -161,7 +167,8 @@ static int handle_exec_and_args(struct session *session, struct scanner *args UN
 	buffer_add_string(reply, "S;");
 	hex_encode_string(reply, program->argv.items[0]);
 	buffer_add_char(reply, ';');
-	hex_encode_string(reply, program->shell_arguments ? program->shell_arguments : buffer_string(&arguments));
+	hex_encode_string(reply, program->shell_arguments ? program->shell_arguments
+							  : buffer_string(&arguments));
 	buffer_add_char(reply, ';');
 	buffer_free(&arguments);
 	return 0;

@@ -39,7 +39,8 @@ static void add_breakpoint(struct session *session, struct buffer *reply, struct
 	if (features->swbreak)
 		buffer_add_string(reply, "swbreak:;");
 	else if (!features->is_lldb) /* such a client winds the PC back by itself */
-		thread_set_pc(thread, thread_pc(thread) + thread_arch(thread)->breakpoint_pc_offset);
+		thread_set_pc(thread,
+			      thread_pc(thread) + thread_arch(thread)->breakpoint_pc_offset);
 }
 
 static void add_child(struct session *session, struct buffer *reply, const struct event *event)
@@ -139,7 +140,8 @@ static void write_end(struct session *session, struct buffer *reply, const struc
 		log_line("Child exited with status %d", value);
 		buffer_printf(reply, "W%02x", (unsigned)value);
 	} else {
-		log_line("Child terminated with signal = 0x%x (%s)", (unsigned)value, strsignal(value));
+		log_line("Child terminated with signal = 0x%x (%s)", (unsigned)value,
+			 strsignal(value));
 		buffer_printf(reply, "X%02x", (unsigned)signal_to_wire(value));
 	}
 	if (multiprocess)
@@ -187,7 +189,9 @@ struct event stop_reply_restatement(const struct thread *thread, int default_sig
 {
 	if (thread->reported.kind == EVENT_SIGNAL)
 		return thread->reported;
-	return (struct event){ .kind = EVENT_SIGNAL, .value = default_signal, .is_requested = true };
+	return (struct event){ .kind = EVENT_SIGNAL,
+			       .value = default_signal,
+			       .is_requested = true };
 }
 
 void stop_reply_restate(struct session *session, struct thread *thread, struct buffer *reply)

@@ -25,7 +25,8 @@ bool scan_thread_id(struct scanner *scanner, struct thread_id *id)
 	*id = (struct thread_id){ 0, -1 };
 	if (!scan_char(scanner, 'p'))
 		return scan_part(scanner, &id->tid);
-	return scan_part(scanner, &id->pid) && (!scan_char(scanner, '.') || scan_part(scanner, &id->tid));
+	return scan_part(scanner, &id->pid) &&
+	       (!scan_char(scanner, '.') || scan_part(scanner, &id->tid));
 }
 
 void thread_id_write(struct buffer *out, struct thread_id id, bool multiprocess)

@@ -19,7 +19,8 @@ static int handle_select(struct session *session, struct scanner *args, struct b
 		return -EINVAL;
 	thread = thread_id_find(&session->tracer, id);
 	if (!thread && (id.tid > 0 || id.pid > 0)) {
-		/* A thread that has just ended still names its process, for memory and breakpoints. */
+		/* A thread that has just ended still names its process, for memory and breakpoints.
+		 */
 		if (is_general && process_find(&session->tracer, id.pid))
 			session->client.general = id;
 		return error_set(&session->error, -ESRCH, "no such thread");
@@ -41,7 +42,8 @@ static int handle_is_alive(struct session *session, struct scanner *args, struct
 	return reply_ok_if(reply, thread_id_find(&session->tracer, id) ? 0 : -ESRCH);
 }
 
-static int handle_current(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_current(struct session *session, struct scanner *args UNUSED,
+			  struct buffer *reply)
 {
 	struct thread *thread = thread_id_find(&session->tracer, session->client.general);
 
@@ -54,7 +56,8 @@ static int handle_current(struct session *session, struct scanner *args UNUSED, 
 	return 0;
 }
 
-static int handle_list_more(struct session *session, struct scanner *args UNUSED, struct buffer *reply)
+static int handle_list_more(struct session *session, struct scanner *args UNUSED,
+			    struct buffer *reply)
 {
 	struct client *client = &session->client;
 

@@ -191,7 +191,8 @@ static const struct object *scan_object(struct scanner *args)
 static int take_snapshot(struct session *session, const struct object *object, struct scanner name,
 			 struct scanner annex, uint64_t offset)
 {
-	struct buffer *kept = &session->client.transfer.name, *contents = &session->client.transfer.contents;
+	struct buffer *kept = &session->client.transfer.name,
+		      *contents = &session->client.transfer.contents;
 	int status;
 
 	if (offset > 0 && kept->size > 0 && scan_equals(&name, buffer_string(kept)))
@@ -222,7 +223,8 @@ static int handle_read(struct session *session, struct scanner *args, struct buf
 	if ((status = take_snapshot(session, object, name, annex, piece.start)) < 0)
 		return status;
 	if (piece.start > contents->size)
-		return error_set(&session->error, -ERANGE, "the offset is past the end of the object");
+		return error_set(&session->error, -ERANGE,
+				 "the offset is past the end of the object");
 	size = MIN(MIN(piece.end, contents->size) - piece.start, (size_t)PACKET_SIZE / 2 - 1);
 	buffer_add_char(reply, piece.start + size < contents->size ? 'm' : 'l');
 	if (size > 0)

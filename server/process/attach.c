@@ -29,15 +29,15 @@ static int explain_refusal(pid_t pid, pid_t tid, int status, struct error *error
 		return error_system(error, status, "cannot attach to process %d", pid);
 	if (status_number(tid, "TracerPid", 10, &tracer_pid) && tracer_pid != 0)
 		return error_set(error, status,
-				 "cannot attach to process %d: it is already traced by process %d", pid,
-				 (int)tracer_pid);
+				 "cannot attach to process %d: it is already traced by process %d",
+				 pid, (int)tracer_pid);
 	is_restricted = file_read(&scope, "/proc/sys/kernel/yama/ptrace_scope") == 0 &&
 			buffer_string(&scope)[0] != '0';
 	buffer_free(&scope);
 	return error_set(error, status, "cannot attach to process %d: %s; run as %s", pid,
 			 strerror(-status),
-			 is_restricted ? "root, or set kernel.yama.ptrace_scope to 0" :
-					 "its owner or as root");
+			 is_restricted ? "root, or set kernel.yama.ptrace_scope to 0"
+				       : "its owner or as root");
 }
 
 /* Stops the thread too, so that its kind is known before anything looks at its registers. */
@@ -54,9 +54,9 @@ static int seize_first(struct tracer *tracer, pid_t pid, pid_t tid, struct proce
 	status = (thread = thread_create(*process, tid)) ? attach_seize(tid, 0) : -ENOMEM;
 	if (status == 0) {
 		thread_ptrace(tid, PTRACE_INTERRUPT, 0, 0);
-		status = wait_for(&tracer->waiter, tid, &stop) && !stop_is_death(&stop) ?
-				 process_detect_arch(thread) :
-				 -ESRCH;
+		status = wait_for(&tracer->waiter, tid, &stop) && !stop_is_death(&stop)
+				 ? process_detect_arch(thread)
+				 : -ESRCH;
 	}
 	if (status == 0) {
 		wait_defer(&tracer->waiter, &stop);
@@ -102,7 +102,8 @@ static int seize_listed_threads(struct tracer *tracer, pid_t pid, struct error *
 
 		if (tid <= 0 || thread_find(tracer, tid))
 			continue;
-		status = process ? seize_another(process, tid) : seize_first(tracer, pid, tid, &process);
+		status = process ? seize_another(process, tid)
+				 : seize_first(tracer, pid, tid, &process);
 		if (status == 0)
 			count++;
 		else if (!status_is_dead(tid))
@@ -117,12 +118,14 @@ static int check_target(struct tracer *tracer, pid_t pid, struct error *error)
 	uint64_t leader;
 
 	if (pid == getpid())
-		return error_set(error, -EINVAL, "cannot attach to process %d: it is this stub", pid);
+		return error_set(error, -EINVAL, "cannot attach to process %d: it is this stub",
+				 pid);
 	if (process_find(tracer, pid))
 		return error_set(error, -EEXIST, "already attached to process %d", pid);
 	if (status_number(pid, "Tgid", 10, &leader) && (pid_t)leader != pid)
-		return error_set(error, -EINVAL, "cannot attach to %d: it is a thread of process %d",
-				 pid, (int)leader);
+		return error_set(error, -EINVAL,
+				 "cannot attach to %d: it is a thread of process %d", pid,
+				 (int)leader);
 	return 0;
 }
 
@@ -147,7 +150,8 @@ int attach_process(struct tracer *tracer, pid_t pid, struct process **result, st
 		DL_FOREACH((*result)->threads, thread)
 			thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
 	else if (status == 0)
-		status = error_set(error, -ESRCH, "cannot attach to process %d: it has exited", pid);
+		status =
+			error_set(error, -ESRCH, "cannot attach to process %d: it has exited", pid);
 	tracer_release(tracer);
 	return status;
 }

@@ -39,7 +39,8 @@ static struct breakpoint *find_or_create(struct space *space, addr_t address)
 
 	if (breakpoint)
 		return breakpoint;
-	if (space->breakpoints.count >= BREAKPOINT_LIMIT || !array_reserve(&space->breakpoints, 1) ||
+	if (space->breakpoints.count >= BREAKPOINT_LIMIT ||
+	    !array_reserve(&space->breakpoints, 1) ||
 	    !(breakpoint = calloc(1, sizeof(*breakpoint))))
 		return NULL;
 	breakpoint->address = address;
@@ -65,8 +66,8 @@ addr_t breakpoint_next_wanted(struct space *space, struct range range)
 {
 	const struct breakpoint *breakpoint;
 
-	for (size_t i = lower_bound(space, range.start); (breakpoint = at_index(space, i, range.end));
-	     i++)
+	for (size_t i = lower_bound(space, range.start);
+	     (breakpoint = at_index(space, i, range.end)); i++)
 		if (breakpoint_is_wanted(breakpoint))
 			return breakpoint->address;
 	return range.end;
@@ -119,7 +120,8 @@ static int acquire(struct space *space, addr_t address, struct breakpoint **resu
 		return -ENOMEM;
 	if (breakpoint->is_planted && !memory_holds_breakpoint(space, address))
 		breakpoint->is_planted = false;
-	status = space->lifted.all || space->lifted.one == breakpoint ? 0 : plant(space, breakpoint);
+	status =
+		space->lifted.all || space->lifted.one == breakpoint ? 0 : plant(space, breakpoint);
 	if (status == 0 && !breakpoint_is_wanted(breakpoint))
 		space_invalidate(space, range_at(address, 1));
 	return status;
@@ -229,7 +231,8 @@ int breakpoints_inherit(struct space *child, struct space *parent)
 
 		memcpy(copy.saved, (*original)->saved, sizeof(copy.saved));
 		unplant(child, &copy);
-		if ((*original)->for_client && breakpoint_set_for_client(child, copy.address, &none) < 0)
+		if ((*original)->for_client &&
+		    breakpoint_set_for_client(child, copy.address, &none) < 0)
 			status = -ENOMEM;
 	}
 	return status;

@@ -54,7 +54,8 @@ struct thread *event_next(struct tracer *tracer)
 			continue;
 		if (!still_holds(thread))
 			event_discard(thread);
-		else if (!oldest || (thread->wish.kind == WISH_STEP && oldest->wish.kind != WISH_STEP))
+		else if (!oldest ||
+			 (thread->wish.kind == WISH_STEP && oldest->wish.kind != WISH_STEP))
 			oldest = thread;
 	}
 	return oldest;

@@ -28,7 +28,8 @@ static bool shares_memory(struct thread *parent, enum stop_kind kind)
 	struct syscall_call call = thread_syscall(parent);
 	uint64_t flags = call.arguments[0];
 
-	if (!thread_arch(parent)->is_native || (call.number != SYS_clone && call.number != SYS_clone3))
+	if (!thread_arch(parent)->is_native ||
+	    (call.number != SYS_clone && call.number != SYS_clone3))
 		return kind != STOP_FORK;
 	if (call.number == SYS_clone3)
 		space_read(thread_space(parent), call.arguments[0], &flags, sizeof(flags));
@@ -73,7 +74,8 @@ static void on_new_thread(struct thread *parent, const struct stop *first)
 
 static struct process *create_child_process(struct thread *parent, pid_t pid, bool shares)
 {
-	struct space *space = shares ? space_retain(thread_space(parent)) : space_open(parent->tracer, pid);
+	struct space *space =
+		shares ? space_retain(thread_space(parent)) : space_open(parent->tracer, pid);
 	struct process *process;
 
 	if (!space)
@@ -98,8 +100,9 @@ static void on_new_process(struct thread *parent, const struct stop *first, bool
 	if (!child)
 		return;
 	if ((parent->in_vfork ? policy->vforks : policy->forks) && !parent->process->is_leaving)
-		event_post(parent, (struct event){ .kind = parent->in_vfork ? EVENT_VFORK : EVENT_FORK,
-						   .value = child->tid });
+		event_post(parent,
+			   (struct event){ .kind = parent->in_vfork ? EVENT_VFORK : EVENT_FORK,
+					   .value = child->tid });
 	else
 		detach_child(child->process, parent);
 }
@@ -215,9 +218,11 @@ void family_on_death(struct thread *thread, const struct stop *stop)
 		event_discard(thread);
 		thread_set_state(thread, THREAD_EXITING);
 	} else if (thread->tid == process->pid || !process->threads->next) {
-		farewell.kind = stop->kind == STOP_EXITED ? EVENT_PROCESS_EXITED : EVENT_PROCESS_KILLED;
+		farewell.kind =
+			stop->kind == STOP_EXITED ? EVENT_PROCESS_EXITED : EVENT_PROCESS_KILLED;
 		process_destroy(process, is_told ? &farewell : NULL);
 	} else {
-		thread_destroy(thread, is_told && thread->tracer->policy.thread_events ? &farewell : NULL);
+		thread_destroy(thread,
+			       is_told && thread->tracer->policy.thread_events ? &farewell : NULL);
 	}
 }

@@ -16,7 +16,8 @@ enum {
 
 bool injection_is_possible(const struct thread *thread)
 {
-	return thread->state == THREAD_STOPPED && !thread->in_syscall && thread_arch(thread)->is_native;
+	return thread->state == THREAD_STOPPED && !thread->in_syscall &&
+	       thread_arch(thread)->is_native;
 }
 
 static bool search_mapping(void *context, const struct mapping *mapping)
@@ -46,7 +47,8 @@ static int find_instruction(struct injection *injection)
 {
 	injection->failure = mappings_search(injection->thread->tid, search_mapping, injection);
 	if (injection->failure < 0)
-		injection->failure = mappings_search(injection->thread->tid, search_mapping, injection);
+		injection->failure =
+			mappings_search(injection->thread->tid, search_mapping, injection);
 	return injection->failure;
 }
 
@@ -84,15 +86,18 @@ static void run_to(struct injection *injection, enum stop_kind goal)
 	while (injection->failure == 0) {
 		if (goal == STOP_INTERRUPT)
 			thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
-		thread_ptrace(thread->tid, goal == STOP_SYSCALL ? PTRACE_SYSCALL : PTRACE_CONT, 0, 0);
-		if (!wait_for(waiter, thread->tid, &stop) || stop_is_death(&stop) || stop.kind == STOP_EXEC) {
+		thread_ptrace(thread->tid, goal == STOP_SYSCALL ? PTRACE_SYSCALL : PTRACE_CONT, 0,
+			      0);
+		if (!wait_for(waiter, thread->tid, &stop) || stop_is_death(&stop) ||
+		    stop.kind == STOP_EXEC) {
 			if (stop.tid == thread->tid)
 				wait_defer(waiter, &stop);
 			thread_set_state(thread, THREAD_RUNNING);
 			injection->failure = -ESRCH;
 		} else if (stop.kind == STOP_SIGNAL && stop.value == SIGSTOP) {
 			injection->was_sent_stop = true;
-		} else if (stop.kind == goal || (stop.kind == STOP_GROUP && goal == STOP_INTERRUPT)) {
+		} else if (stop.kind == goal ||
+			   (stop.kind == STOP_GROUP && goal == STOP_INTERRUPT)) {
 			return;
 		} else if (stop.kind == STOP_SIGNAL) {
 			injection->failure = -EFAULT;
@@ -137,7 +142,8 @@ static void return_to_stop(struct injection *injection)
 void injection_end(struct injection *injection)
 {
 	struct thread *thread = injection->thread;
-	void *general = thread->state == THREAD_STOPPED ? registers_edit(thread, REGSET_GENERAL) : NULL;
+	void *general =
+		thread->state == THREAD_STOPPED ? registers_edit(thread, REGSET_GENERAL) : NULL;
 
 	if (general) {
 		memcpy(general, injection->registers, general_size(thread));

@@ -101,7 +101,8 @@ static int prepare_child(const struct launch *launch, struct error *error)
 	    personality((unsigned)personality(0xffffffff) | ADDR_NO_RANDOMIZE) < 0)
 		log_notice("cannot turn off address randomisation: %s", strerror(errno));
 	if (launch->directory && chdir(launch->directory) < 0)
-		return error_system(error, -errno, "cannot change to directory %s", launch->directory);
+		return error_system(error, -errno, "cannot change to directory %s",
+				    launch->directory);
 	inheritance_apply(launch->inheritance);
 	return 0;
 }
@@ -128,7 +129,8 @@ static bool run_to_program(struct waiter *waiter, pid_t pid, unsigned execs, str
 {
 	struct stop other;
 
-	while (wait_for(waiter, pid, stop) && stop->kind != STOP_EXITED && stop->kind != STOP_KILLED) {
+	while (wait_for(waiter, pid, stop) && stop->kind != STOP_EXITED &&
+	       stop->kind != STOP_KILLED) {
 		unsigned long child;
 
 		if (stop->kind == STOP_SYSCALL)
@@ -154,9 +156,10 @@ static int explain_early_end(int link, const struct stop *stop, struct error *er
 		return -ENOEXEC;
 	}
 	if (stop->kind == STOP_KILLED)
-		return error_set(error, -ENOEXEC, "During startup program terminated with signal %d.",
-				 stop->value);
-	return error_set(error, -ENOEXEC, "During startup program exited with code %d.", stop->value);
+		return error_set(error, -ENOEXEC,
+				 "During startup program terminated with signal %d.", stop->value);
+	return error_set(error, -ENOEXEC, "During startup program exited with code %d.",
+			 stop->value);
 }
 
 static int adopt_child(struct tracer *tracer, pid_t pid, struct process **result)

@@ -16,7 +16,7 @@ struct inheritance {
 struct launch {
 	char *const *argv;
 	const char *shell_arguments; /* more arguments, as text for the shell to expand; or NULL */
-	char *const *wrapper;	     /* a command that executes the rest of its arguments; or NULL */
+	char *const *wrapper; /* a command that executes the rest of its arguments; or NULL */
 	char *const *environment;
 	const char *directory; /* or NULL */
 	bool randomizes;

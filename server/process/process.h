@@ -49,6 +49,6 @@ struct thread *process_live_thread(struct process *process);
 
 static inline bool syscall_set_has(const struct syscall_set *set, long number)
 {
-	return set->all ||
-	       (number >= 0 && number < SYSCALL_LIMIT && set->members[number / 8] >> number % 8 & 1);
+	return set->all || (number >= 0 && number < SYSCALL_LIMIT &&
+			    set->members[number / 8] >> number % 8 & 1);
 }

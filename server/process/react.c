@@ -82,8 +82,8 @@ static bool is_program_breakpoint(struct thread *thread)
 
 	return thread_get_siginfo(thread, &info) == 0 &&
 	       (info.si_code == SI_KERNEL || info.si_code == TRAP_BRKPT) &&
-	       space_read(thread_space(thread), thread_pc(thread) - arch->breakpoint_pc_offset, code,
-			  arch->breakpoint_size) == 0 &&
+	       space_read(thread_space(thread), thread_pc(thread) - arch->breakpoint_pc_offset,
+			  code, arch->breakpoint_size) == 0 &&
 	       memcmp(code, arch->breakpoint, arch->breakpoint_size) == 0;
 }
 
@@ -99,7 +99,8 @@ static void on_signal(struct thread *thread, int signal)
 		thread_queue_signal(thread, signal);
 	} else if (signal == SIGTRAP && policy->rewinds_program_breakpoints &&
 		   is_program_breakpoint(thread)) {
-		thread_set_pc(thread, thread_pc(thread) - thread_arch(thread)->breakpoint_pc_offset);
+		thread_set_pc(thread,
+			      thread_pc(thread) - thread_arch(thread)->breakpoint_pc_offset);
 		post(thread, EVENT_PROGRAM_BREAKPOINT, SIGTRAP);
 	} else {
 		post(thread, EVENT_SIGNAL, signal);
@@ -161,7 +162,11 @@ static void act(struct thread *thread, const struct stop *stop, bool was_asked)
 		hit_breakpoint(thread);
 		break;
 	case STOP_WATCH:
-		event_post(thread, (struct event){ .kind = EVENT_WATCH, .value = SIGTRAP, .watch = thread_space(thread)->watches.items[stop->value] });
+		event_post(thread,
+			   (struct event){
+				   .kind = EVENT_WATCH,
+				   .value = SIGTRAP,
+				   .watch = thread_space(thread)->watches.items[stop->value] });
 		break;
 	case STOP_CLONE:
 	case STOP_FORK:

@@ -99,7 +99,8 @@ int register_read_integer(struct thread *thread, unsigned number, uint64_t *valu
 
 	*value = 0;
 	if (status == 0)
-		memcpy(value, bytes, MIN(thread_arch(thread)->registers[number].size, sizeof(*value)));
+		memcpy(value, bytes,
+		       MIN(thread_arch(thread)->registers[number].size, sizeof(*value)));
 	return status;
 }
 
@@ -152,7 +153,8 @@ int registers_flush(struct thread *thread)
 
 		if (!cache->is_dirty)
 			continue;
-		status = set_regset(thread, arch->regsets[i].note, cache->data, arch->regsets[i].size);
+		status = set_regset(thread, arch->regsets[i].note, cache->data,
+				    arch->regsets[i].size);
 		cache->is_dirty = cache->is_valid = false;
 		if (status < 0)
 			result = status;

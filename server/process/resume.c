@@ -76,8 +76,8 @@ static void resume(struct thread *thread)
 		thread->signal = 0;
 	}
 	if (engine) {
-		enum entry entry =
-			engine->enter(engine, thread, may_run && !thread->signal && !thread->in_syscall);
+		enum entry entry = engine->enter(engine, thread,
+						 may_run && !thread->signal && !thread->in_syscall);
 
 		if (entry == ENTRY_WAIT || thread->state != THREAD_STOPPED)
 			return;
@@ -110,7 +110,9 @@ void resume_towards_wish(struct thread *thread)
 	if (thread->state != THREAD_STOPPED)
 		return;
 	if (thread->owes_stop && thread->event.kind == EVENT_NONE)
-		event_post(thread, (struct event){ .kind = EVENT_SIGNAL, .value = thread->owed_signal, .is_requested = true });
+		event_post(thread, (struct event){ .kind = EVENT_SIGNAL,
+						   .value = thread->owed_signal,
+						   .is_requested = true });
 	if (is_held(thread)) {
 		if (!thread->in_vfork)
 			space_release_claim(thread);

@@ -32,7 +32,8 @@ enum motion step_plan(struct thread *thread)
 static void lift_trap_mask(struct thread *thread)
 {
 	if (!thread->trap_mask.is_known)
-		thread->trap_mask.is_known = thread_get_blocked(thread, &thread->trap_mask.blocked) == 0;
+		thread->trap_mask.is_known =
+			thread_get_blocked(thread, &thread->trap_mask.blocked) == 0;
 	if (thread->trap_mask.is_known && (thread->trap_mask.blocked & signal_bit(SIGTRAP))) {
 		thread_set_blocked(thread, thread->trap_mask.blocked & ~signal_bit(SIGTRAP));
 		thread->trap_mask.is_lifted = true;
@@ -88,7 +89,8 @@ static void retire(struct thread *thread)
 
 static bool has_moved(struct thread *thread)
 {
-	return thread_pc(thread) != thread->step.insn.address || thread_sp(thread) != thread->step_sp;
+	return thread_pc(thread) != thread->step.insn.address ||
+	       thread_sp(thread) != thread->step_sp;
 }
 
 static bool finish_instruction(struct thread *thread, const struct stop *stop)

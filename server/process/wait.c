@@ -95,7 +95,8 @@ static bool can_be_waited_for(pid_t tid)
 {
 	siginfo_t info;
 
-	return waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
+	return waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) ==
+	       0;
 }
 
 bool wait_for(struct waiter *waiter, pid_t tid, struct stop *stop)

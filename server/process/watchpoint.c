@@ -46,7 +46,8 @@ static int try_out(struct thread *thread)
 	int status = space->arch->check_watches(space->watches.items, space->watches.count);
 
 	space->watch_generation++;
-	if (status == 0 && thread->state == THREAD_STOPPED && (status = watchpoints_install(thread)) < 0)
+	if (status == 0 && thread->state == THREAD_STOPPED &&
+	    (status = watchpoints_install(thread)) < 0)
 		space->watch_generation++;
 	return status;
 }
@@ -89,5 +90,6 @@ int watchpoint_find_hit(struct thread *thread, addr_t fault)
 
 	if (space->watches.count == 0 || thread->watch_generation != space->watch_generation)
 		return -1;
-	return space->arch->find_watch_hit(&port, space->watches.items, space->watches.count, fault);
+	return space->arch->find_watch_hit(&port, space->watches.items, space->watches.count,
+					   fault);
 }

@@ -12,8 +12,8 @@ struct bts_encoder {
 	struct bts_block current;
 	bool has_run; /* `current` holds an instruction */
 
-	bool failed;	      /* memory ran out */
-	bool has_dropped;     /* there were more blocks than the limit */
+	bool failed;		/* memory ran out */
+	bool has_dropped;	/* there were more blocks than the limit */
 	bool first_did_not_run; /* the flow left its first address without running it */
 };
 

@@ -60,7 +60,8 @@ static void flush_outcomes(struct pt_writer *writer)
 {
 	if (writer->outcome_count > 0)
 		put_packet(writer, &(struct pt_packet){ .type = ppt_tnt_8,
-							.payload.tnt = { writer->outcome_count, writer->outcomes } });
+							.payload.tnt = { writer->outcome_count,
+									 writer->outcomes } });
 	writer->outcomes = writer->outcome_count = 0;
 }
 
@@ -81,9 +82,10 @@ static void put_bare(struct pt_writer *writer, enum pt_packet_type type)
 static void put_ip(struct pt_writer *writer, enum pt_packet_type type, addr_t ip)
 {
 	addr_t changed = ip ^ writer->last_ip;
-	enum pt_ip_compression form = changed >> 16 == 0 ? pt_ipc_update_16 :
-				      changed >> 32 == 0 ? pt_ipc_update_32 :
-				      ip >> 47 == 0	 ? pt_ipc_sext_48 : pt_ipc_full;
+	enum pt_ip_compression form = changed >> 16 == 0   ? pt_ipc_update_16
+				      : changed >> 32 == 0 ? pt_ipc_update_32
+				      : ip >> 47 == 0	   ? pt_ipc_sext_48
+							   : pt_ipc_full;
 
 	flush_outcomes(writer);
 	put_packet(writer, &(struct pt_packet){ .type = type, .payload.ip = { form, ip } });
@@ -106,7 +108,8 @@ static void end_run(struct pt_writer *writer, addr_t last)
 	bool needs_pin = writer->silent_count == MOST_SILENT_RUNS;
 
 	for (unsigned i = 0; i < writer->silent_count; i++)
-		needs_pin |= writer->run_start <= writer->silent[i].end && writer->silent[i].start <= last;
+		needs_pin |= writer->run_start <= writer->silent[i].end &&
+			     writer->silent[i].start <= last;
 	if (needs_pin) {
 		addr_t branch = writer->silent[writer->silent_count - 1].end;
 
@@ -141,7 +144,8 @@ static void keep_newest(struct pt_writer *writer)
 static void end_segment(struct pt_writer *writer)
 {
 	buffer_add(writer->stream, writer->segment, writer->segment_size);
-	writer->failed |= writer->stream->failed || !array_push(&writer->segment_sizes, writer->segment_size);
+	writer->failed |=
+		writer->stream->failed || !array_push(&writer->segment_sizes, writer->segment_size);
 	if (!writer->failed && writer->stream->size > writer->buffer_size + writer->buffer_size / 2)
 		keep_newest(writer);
 	writer->segment_size = 0;
@@ -153,7 +157,9 @@ static void begin_segment(struct pt_writer *writer, addr_t pc)
 	writer->last_ip = writer->return_count = 0;
 	put_bare(writer, ppt_psb);
 	put_packet(writer, &(struct pt_packet){ .type = ppt_mode,
-		.payload.mode = { .leaf = pt_mol_exec, .bits.exec = pt_set_exec_mode(writer->mode) } });
+						.payload.mode = { .leaf = pt_mol_exec,
+								  .bits.exec = pt_set_exec_mode(
+									  writer->mode) } });
 	put_bare(writer, ppt_psbend);
 	put_ip(writer, ppt_tip_pge, pc);
 	start_run(writer, pc);
@@ -191,7 +197,8 @@ static void push_return(struct pt_writer *writer, addr_t address)
 
 static bool pop_return(struct pt_writer *writer, addr_t address)
 {
-	if (writer->return_count == 0 || writer->returns[(writer->return_top - 1) % RETURN_STACK_SIZE] != address)
+	if (writer->return_count == 0 ||
+	    writer->returns[(writer->return_top - 1) % RETURN_STACK_SIZE] != address)
 		return false;
 	writer->return_top--;
 	writer->return_count--;
@@ -251,7 +258,8 @@ static void end(struct flow_sink *sink, addr_t pc)
 		keep_newest(writer);
 }
 
-struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size, unsigned pointer_size)
+struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size,
+				  unsigned pointer_size)
 {
 	struct pt_writer *writer = calloc(1, sizeof(*writer));
 	struct pt_config config;

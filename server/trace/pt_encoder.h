@@ -5,7 +5,8 @@
 #include "server/history/flow.h"
 
 /* Appends at most `buffer_size` bytes to `stream`. NULL if memory ran out. */
-struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size, unsigned pointer_size);
+struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size,
+				  unsigned pointer_size);
 
 /* Frees the encoder. Returns zero, or a negative errno if the stream is not whole. */
 int pt_encoder_close(struct flow_sink *sink);

@@ -35,8 +35,9 @@ struct bts_block {
 
 /* The result of a read, in one format or the other. Starts zeroed. */
 struct trace {
-	ARRAY(struct bts_block) blocks; /* oldest first; the last ends at the PC, which has not run */
-	struct buffer stream;		/* Intel PT packets, oldest first */
+	ARRAY(struct bts_block)
+	blocks;		      /* oldest first; the last ends at the PC, which has not run */
+	struct buffer stream; /* Intel PT packets, oldest first */
 };
 
 struct recorder {
@@ -57,10 +58,11 @@ struct recorder_type {
 	void (*stop)(struct recorder *recorder);
 
 	/* A `peek` does not count as a read for the next TRACE_NEW or TRACE_DELTA. */
-	int (*read)(struct recorder *recorder, enum trace_extent extent, bool peek, struct trace *trace,
-		    struct error *error);
+	int (*read)(struct recorder *recorder, enum trace_extent extent, bool peek,
+		    struct trace *trace, struct error *error);
 
-	/* Anything that the user should know of this recording, such as why it has a gap. Optional. */
+	/* Anything that the user should know of this recording, such as why it has a gap. Optional.
+	 */
 	const char *(*remark)(struct recorder *recorder);
 };
 

@@ -37,7 +37,8 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 		journal_add_step(&software->journal, &step->insn, thread_pc(thread));
 		return;
 	}
-	explain_gap(software, "the history has a gap at an instruction that the stub cannot decode");
+	explain_gap(software,
+		    "the history has a gap at an instruction that the stub cannot decode");
 	journal_close(&software->journal);
 	journal_add_note(&software->journal, NOTE_LOST, thread_pc(thread));
 }
@@ -45,10 +46,12 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 static int check_format(const struct thread *thread, enum trace_format format, struct error *error)
 {
 	if (format == TRACE_PT && !thread_arch(thread)->has_intel_pt)
-		return error_set(error, -ENOTSUP, "Intel PT describes only x86 code; use `record btrace bts`");
+		return error_set(error, -ENOTSUP,
+				 "Intel PT describes only x86 code; use `record btrace bts`");
 #ifndef HAVE_LIBIPT
 	if (format == TRACE_PT)
-		return error_set(error, -ENOTSUP, "this stub was built without libipt; use `record btrace bts`");
+		return error_set(error, -ENOTSUP,
+				 "this stub was built without libipt; use `record btrace bts`");
 #endif
 	return 0;
 }
@@ -67,7 +70,8 @@ int software_init(struct software_recorder *software, struct thread *thread,
 	if (status < 0)
 		return status;
 	if (journal_init(&software->journal, table, words, thread_pc(thread)) < 0)
-		return error_set(error, -ENOMEM, "out of memory for the trace; try a smaller buffer");
+		return error_set(error, -ENOMEM,
+				 "out of memory for the trace; try a smaller buffer");
 	/* GDB starts its BTS trace with the PC of this moment. For a newborn, it does so later. */
 	if (!thread->parent)
 		mark_read(software);
@@ -90,13 +94,16 @@ void software_restart(struct software_recorder *software, struct block_table *ta
 	software->has_been_read = false;
 }
 
-static void replay(struct software_recorder *software, const struct bookmark *from, struct flow_sink *sink)
+static void replay(struct software_recorder *software, const struct bookmark *from,
+		   struct flow_sink *sink)
 {
 	if (replay_journal(&software->journal, from, thread_space(software->recorder.thread), sink))
-		explain_gap(software, "the history has a gap where code has since been changed or unmapped");
+		explain_gap(software,
+			    "the history has a gap where code has since been changed or unmapped");
 }
 
-static int read_bts(struct software_recorder *software, bool is_delta, struct trace *trace, struct error *error)
+static int read_bts(struct software_recorder *software, bool is_delta, struct trace *trace,
+		    struct error *error)
 {
 	const struct bookmark *from = is_delta ? &software->last_read : NULL;
 	struct bts_encoder encoder;
@@ -120,7 +127,8 @@ static int read_pt(struct software_recorder *software, struct trace *trace)
 {
 #ifdef HAVE_LIBIPT
 	const struct recorder *recorder = &software->recorder;
-	struct flow_sink *sink = pt_encoder_open(&trace->stream, recorder->size, thread_arch(recorder->thread)->pointer_size);
+	struct flow_sink *sink = pt_encoder_open(&trace->stream, recorder->size,
+						 thread_arch(recorder->thread)->pointer_size);
 
 	if (!sink)
 		return -ENOMEM;
@@ -133,17 +141,19 @@ static int read_pt(struct software_recorder *software, struct trace *trace)
 #endif
 }
 
-int software_read(struct recorder *recorder, enum trace_extent extent, bool peek, struct trace *trace,
-		  struct error *error)
+int software_read(struct recorder *recorder, enum trace_extent extent, bool peek,
+		  struct trace *trace, struct error *error)
 {
-	struct software_recorder *software = CONTAINER_OF(recorder, struct software_recorder, recorder);
+	struct software_recorder *software =
+		CONTAINER_OF(recorder, struct software_recorder, recorder);
 	struct journal *journal = &software->journal;
 	int status;
 
 	if (recorder->thread->state == THREAD_STOPPED)
 		journal_sync(journal, thread_pc(recorder->thread));
 	journal_close(journal);
-	if (extent == TRACE_NEW && software->has_been_read && software->last_read.position == journal->end)
+	if (extent == TRACE_NEW && software->has_been_read &&
+	    software->last_read.position == journal->end)
 		return 0;
 	if (recorder->request.format == TRACE_BTS)
 		status = read_bts(software, extent == TRACE_DELTA, trace, error);

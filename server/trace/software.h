@@ -31,6 +31,6 @@ void software_finish(struct software_recorder *software);
 /* Forgets the history, and goes on in `table`. For an exec. */
 void software_restart(struct software_recorder *software, struct block_table *table);
 
-int software_read(struct recorder *recorder, enum trace_extent extent, bool peek, struct trace *trace,
-		  struct error *error);
+int software_read(struct recorder *recorder, enum trace_extent extent, bool peek,
+		  struct trace *trace, struct error *error);
 const char *software_remark(struct recorder *recorder);

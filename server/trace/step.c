@@ -30,8 +30,8 @@ static void exec(struct engine *engine, struct thread *thread UNUSED)
 	software_restart(&stepper_of(engine)->software, &stepper_of(engine)->table);
 }
 
-static int start(struct thread *thread, const struct trace_request *request, struct recorder **result,
-		 struct error *error)
+static int start(struct thread *thread, const struct trace_request *request,
+		 struct recorder **result, struct error *error)
 {
 	size_t words = MIN(software_journal_words(request) * INSNS_IN_A_BLOCK, (size_t)MOST_WORDS);
 	struct stepper *stepper = calloc(1, sizeof(*stepper));

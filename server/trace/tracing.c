@@ -44,7 +44,8 @@ static int start_with(const struct recorder_type *type, struct thread *thread,
 	return 0;
 }
 
-static void announce(struct tracing *tracing, const struct recorder_type *type, struct buffer *reasons)
+static void announce(struct tracing *tracing, const struct recorder_type *type,
+		     struct buffer *reasons)
 {
 	if (tracing->announced != type && strcmp(tracing->choice, "auto") == 0)
 		log_notice("recording with the %s recorder%s", type->name, buffer_string(reasons));
@@ -54,13 +55,15 @@ static void announce(struct tracing *tracing, const struct recorder_type *type, 
 static int choose_and_start(struct tracing *tracing, struct thread *thread,
 			    const struct trace_request *request, struct error *error)
 {
-	int status = error_set(error, -ENOTSUP, "this stub was built without the %s recorder", tracing->choice);
+	int status = error_set(error, -ENOTSUP, "this stub was built without the %s recorder",
+			       tracing->choice);
 	struct buffer reasons = { 0 };
 
 	for (size_t i = 0; i < COUNT_OF(recorder_types) && status < 0; i++) {
 		const struct recorder_type *type = recorder_types[i];
 
-		if (strcmp(tracing->choice, "auto") != 0 && strcmp(tracing->choice, type->name) != 0)
+		if (strcmp(tracing->choice, "auto") != 0 &&
+		    strcmp(tracing->choice, type->name) != 0)
 			continue;
 		status = start_with(type, thread, *request, error);
 		if (status == 0)
@@ -81,8 +84,8 @@ static void end_recording(void *context UNUSED, struct thread *thread)
 		recorder->type->stop(recorder);
 }
 
-int tracing_start(struct tracing *tracing, struct thread *thread, const struct trace_request *request,
-		  struct error *error)
+int tracing_start(struct tracing *tracing, struct thread *thread,
+		  const struct trace_request *request, struct error *error)
 {
 	struct recorder *recorder = thread->recorder;
 
@@ -110,7 +113,8 @@ int tracing_stop(struct thread *thread, struct error *error)
 	if (check_recording(thread, error) < 0)
 		return -ENOENT;
 	end_recording(NULL, thread);
-	/* The client may never hear of a thread that inherited, so the last one it knows ends all. */
+	/* The client may never hear of a thread that inherited, so the last one it knows ends all.
+	 */
 	DL_FOREACH(thread->process->threads, sibling)
 		if (sibling->recorder && !sibling->recorder->is_unclaimed)
 			return 0;
@@ -119,7 +123,8 @@ int tracing_stop(struct thread *thread, struct error *error)
 	return 0;
 }
 
-int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace, struct error *error)
+int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace,
+		 struct error *error)
 {
 	struct recorder *recorder = thread->recorder;
 

@@ -14,10 +14,11 @@ struct tracing {
 void tracing_init(struct tracing *tracing, struct tracer *tracer, const char *choice);
 
 /* The caller holds the tracer for these three. */
-int tracing_start(struct tracing *tracing, struct thread *thread, const struct trace_request *request,
-		  struct error *error);
+int tracing_start(struct tracing *tracing, struct thread *thread,
+		  const struct trace_request *request, struct error *error);
 int tracing_stop(struct thread *thread, struct error *error);
-int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace, struct error *error);
+int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace,
+		 struct error *error);
 
 /* A line for each thread, for `monitor trace status`. */
 void tracing_describe(struct tracing *tracing, struct buffer *out);

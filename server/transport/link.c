@@ -76,7 +76,8 @@ static void log_packet(const struct link *link, const char *direction, const str
 		else
 			buffer_add_string(&text, "\\x00");
 	}
-	log_debug("%s %s%s", direction, buffer_string(&text), payload->size > LOGGED_BYTES ? "..." : "");
+	log_debug("%s %s%s", direction, buffer_string(&text),
+		  payload->size > LOGGED_BYTES ? "..." : "");
 	buffer_free(&text);
 }
 

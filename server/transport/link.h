@@ -40,6 +40,7 @@ enum link_event link_next(struct link *link);
 void link_send(struct link *link, char lead, const struct buffer *payload);
 void link_flush(struct link *link);
 
-/* While this holds, no further packet is taken: a client that does not read cannot pile up replies. */
+/* While this holds, no further packet is taken: a client that does not read cannot pile up replies.
+ */
 bool link_is_congested(const struct link *link);
 bool link_has_input(const struct link *link);

@@ -1,0 +1,97 @@
+bin_PROGRAMS += tracestub
+tracestub_SOURCES = server/main.c
+tracestub_LDADD = $(STUB_LIBS)
+
+STUB_LIBS = libstub.a libarch.a libcommon.a $(ZYDIS_LIBS) $(IPT_LIBS)
+
+noinst_LIBRARIES += libstub.a
+libstub_a_SOURCES = \
+	server/loop.c server/loop.h \
+	server/options.c server/options.h \
+	server/patience.c server/patience.h \
+	server/usage.c
+
+libstub_a_SOURCES += \
+	server/agent/agent.c server/agent/agent.h \
+	server/agent/format.c server/agent/format.h \
+	server/agent/program.c \
+	server/agent/string_reader.c server/agent/string_reader.h
+
+libstub_a_SOURCES += \
+	server/history/block.c server/history/block.h \
+	server/history/flow.h \
+	server/history/journal.c server/history/journal.h \
+	server/history/replay.c server/history/replay.h
+
+libstub_a_SOURCES += \
+	server/objects/auxv.c server/objects/auxv.h \
+	server/objects/hostio.c server/objects/hostio.h \
+	server/objects/libraries.c server/objects/libraries.h \
+	server/objects/link_map.c server/objects/link_map.h \
+	server/objects/loaded_elf.c server/objects/loaded_elf.h \
+	server/objects/os_processes.c \
+	server/objects/os_system.c \
+	server/objects/os_table.c server/objects/os_table.h \
+	server/objects/osdata.c server/objects/osdata.h \
+	server/objects/program_view.c server/objects/program_view.h \
+	server/objects/tls.c server/objects/tls.h
+
+libstub_a_SOURCES += \
+	server/packets/breakpoints.c \
+	server/packets/btrace.c server/packets/btrace.h \
+	server/packets/dispatch.c server/packets/dispatch.h \
+	server/packets/lifetime.c \
+	server/packets/memory.c \
+	server/packets/monitor.c \
+	server/packets/program.c server/packets/program.h \
+	server/packets/registers.c \
+	server/packets/resume.c \
+	server/packets/session.c server/packets/session.h \
+	server/packets/setup.c \
+	server/packets/stop_reply.c server/packets/stop_reply.h \
+	server/packets/thread_id.c server/packets/thread_id.h \
+	server/packets/threads.c \
+	server/packets/transfer.c
+
+libstub_a_SOURCES += \
+	server/process/attach.c server/process/attach.h \
+	server/process/breakpoint.c server/process/breakpoint.h \
+	server/process/detach.c server/process/detach.h \
+	server/process/engine.h \
+	server/process/event.c server/process/event.h \
+	server/process/family.c server/process/family.h \
+	server/process/fence.c server/process/fence.h \
+	server/process/hit.c server/process/hit.h \
+	server/process/inject.c server/process/inject.h \
+	server/process/launch.c server/process/launch.h \
+	server/process/mappings.c server/process/mappings.h \
+	server/process/process.c server/process/process.h \
+	server/process/react.c server/process/react.h \
+	server/process/registers.c server/process/registers.h \
+	server/process/resume.c server/process/resume.h \
+	server/process/service.c server/process/service.h \
+	server/process/space.c server/process/space.h \
+	server/process/status.c server/process/status.h \
+	server/process/step.c server/process/step.h \
+	server/process/thread.c server/process/thread.h \
+	server/process/tracer.c server/process/tracer.h \
+	server/process/wait.c server/process/wait.h \
+	server/process/watchpoint.c server/process/watchpoint.h
+
+libstub_a_SOURCES += \
+	server/trace/bts_encoder.c server/trace/bts_encoder.h \
+	server/trace/pt_encoder.c server/trace/pt_encoder.h \
+	server/trace/recorder.h \
+	server/trace/software.c server/trace/software.h \
+	server/trace/step.c \
+	server/trace/tracing.c server/trace/tracing.h
+
+libstub_a_SOURCES += \
+	server/transport/access.c server/transport/access.h \
+	server/transport/ip.c server/transport/ip.h \
+	server/transport/link.c server/transport/link.h \
+	server/transport/listener.c server/transport/listener.h \
+	server/transport/lobby.c server/transport/lobby.h \
+	server/transport/peer.c server/transport/peer.h \
+	server/transport/socket_table.c server/transport/socket_table.h \
+	server/transport/sockets.c server/transport/sockets.h
