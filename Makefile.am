@@ -10,3 +10,4 @@ include base/local.mk
 include protocol/local.mk
 include arch/local.mk
 include server/local.mk
+include tests/local.mk

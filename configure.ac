@@ -30,6 +30,14 @@ NEED_LIBRARY([ZYDIS_LIBS], [Zydis], [ZydisDecoderDecodeFull], [Zydis/Zydis.h], [
 NEED_LIBRARY([IPT_LIBS], [ipt], [pt_alloc_encoder], [intel-pt.h], [libipt-dev])
 AC_DEFINE([HAVE_LIBIPT], [1], [Define if software recorders can write Intel PT.])
 
+dnl Only `make check` needs cmocka, so its absence is reported there.
+AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])
+dnl Unit tests link every library of ours, in any order. Automake refuses these flags when literal.
+AC_SUBST([START_GROUP], [-Wl,--start-group])
+AC_SUBST([END_GROUP], [-Wl,--end-group])
+AC_ARG_VAR([PYTHON], [the Python that has pytest @<:@/usr/bin/python3@:>@])
+: "${PYTHON:=/usr/bin/python3}"
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,0 +1,32 @@
+"""Programs that get in a recorder's way still compute what they would have."""
+
+import pytest
+
+
+@pytest.mark.parametrize("linking", ["-static", "-static-pie", "-no-pie"])
+def test_linking(check_recording, program, recorder, trace_format, linking):
+    check_recording([program("flow.c", linking), "sorting"], recorder, trace_format)
+
+
+@pytest.mark.parametrize("case", ["gs_by_system_call", "gs_by_instruction", "gs_with_no_base",
+                                  "seccomp_filter", "little_address_space", "looks_around"])
+def test_exact(check_recording, program, recorder, trace_format, case):
+    check_recording([program("awkward.c"), case], recorder, trace_format)
+
+
+@pytest.mark.parametrize("case", ["restartable_sequence", "pushed_flags", "system_call_flags"])
+def test_what_stepi_would_disturb(check_recording, program, recorder, case):
+    check_recording([program("awkward.c"), case], recorder, "pt", exact=False)
+
+
+@pytest.mark.parametrize("case", ["seccomp_filter", "little_address_space"])
+def test_limit_that_is_already_in_force(debug, oracle, program, assert_native_result, trace_format,
+                                        case):
+    argv = [program("awkward.c"), case]
+    gdb, path = debug(argv), oracle(argv)
+    gdb.run_to("confined")
+    gdb.record(trace_format)
+    gdb.run_to("done")
+    gdb.assert_history(path[path.index(gdb.address("confined")):])
+    gdb.run("record stop")
+    assert_native_result(gdb, argv)

@@ -1,0 +1,21 @@
+"""What the pytest suites share. The fixtures that hand these out are in tests/conftest.py."""
+
+import os
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TRACESTUB_BUILD", SOURCE / "build"))
+SHARED = Path(os.environ.get("TRACESTUB_SHARED", SOURCE.parent / "shared"))
+
+# Seconds for any one wait. Only a test that is already failing gets near it.
+TIMEOUT = float(os.environ.get("TRACESTUB_TIMEOUT", 60))
+
+
+def wait_for(condition, what):
+    """Return the first true result of `condition`, for events that no descriptor announces."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.005)
+    return result

@@ -1,0 +1,55 @@
+# A cmocka test is one line: tests/unit/NAME.c is linked with every library of the project.
+check_PROGRAMS =
+check_PROGRAMS += tests/unit/test_buffer
+check_PROGRAMS += tests/unit/test_codec
+check_PROGRAMS += tests/unit/test_file
+check_PROGRAMS += tests/unit/test_frame
+check_PROGRAMS += tests/unit/test_scanner
+check_PROGRAMS += tests/unit/test_signals
+check_PROGRAMS += tests/unit/test_text
+
+LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
+
+EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
+	tests/conftest.py tests/gdb tests/harness tests/packets tests/programs tests/pytest.ini \
+	tests/run tests/tools tests/unit/unit.h
+
+# Keeps the count as the last line of `make check`.
+AM_MAKEFLAGS = --no-print-directory
+
+# Other people's test data, which is not part of the project. What needs it skips without it.
+SHARED = $(abs_top_srcdir)/../shared
+TOOLS = $(abs_top_srcdir)/tests/tools
+STUB = $(abs_top_builddir)/tracestub
+
+# `make check PYTEST_FLAGS='-k signal'` picks among the pytest suites.
+check-local: $(check_PROGRAMS) $(bin_PROGRAMS)
+	@TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_SHARED='$(SHARED)' \
+		$(PYTHON) $(srcdir)/tests/run $(check_PROGRAMS) -- $(PYTEST_FLAGS)
+
+# Builds a copy of the sources, since a tree that is configured in place allows no second build.
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+check-sanitize:
+	$(MKDIR_P) sanitize/build
+	$(MAKE) $(AM_MAKEFLAGS) distdir distdir=sanitize/source
+	cd sanitize/build && { test -f Makefile || ../source/configure -q CFLAGS='-O1 -g $(SANITIZE)'; }
+	$(MAKE) $(AM_MAKEFLAGS) -C sanitize/build check SHARED='$(SHARED)'
+
+# `make lint FILES='base/text.c tests/run'` checks those files alone.
+lint: config.h $(BUILT_SOURCES)
+	@cd $(srcdir) && CC='$(CC)' tests/tools/lint '$(abs_top_builddir)' $(FILES)
+
+bench: all
+	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
+	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver $(RSP_BENCH_FLAGS)
+
+conformance: all
+	@$(TOOLS)/conformance '$(STUB)' '$(SHARED)/conformance' conformance-logs $(LISTS)
+
+clean-local:
+	rm -rf sanitize conformance-logs
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+.PHONY: bench check-sanitize conformance lint

@@ -1,0 +1,139 @@
+/* Programs that use what a recorder would like to have for itself, or that look for it. */
+#include <asm/prctl.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/rseq.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#include "tests/programs/cases.h"
+#include "tests/programs/handler.h"
+
+enum {
+	HAS_FSGSBASE = 1 << 1
+};
+
+static long slots[4] = { 11, 22, 33, 44 };
+
+static long read_through_gs(void)
+{
+	long value;
+
+	__asm__ volatile("incq %%gs:8; mov %%gs:8, %0" : "=r"(value) : : "memory");
+	return value + slots[1];
+}
+
+static long gs_by_system_call(void)
+{
+	long before = -1;
+
+	syscall(SYS_arch_prctl, ARCH_GET_GS, &before);
+	syscall(SYS_arch_prctl, ARCH_SET_GS, slots);
+	return before + read_through_gs();
+}
+
+static long gs_by_instruction(void)
+{
+	long before;
+
+	if (!(getauxval(AT_HWCAP2) & HAS_FSGSBASE))
+		return gs_by_system_call();
+	__asm__ volatile("rdgsbase %0; wrgsbase %1" : "=&r"(before) : "r"(slots));
+	return before + read_through_gs();
+}
+
+static long gs_with_no_base(void)
+{
+	long value;
+
+	__asm__ volatile("mov %%gs:(%1), %0" : "=r"(value) : "r"(slots) : "memory");
+	return value;
+}
+
+/* Tests may start to record here, once the limit is in force. */
+static OPAQUE long confined(void)
+{
+	return strtol("1234", NULL, 10);
+}
+
+#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+
+/* Any call but those that the program makes itself kills it. */
+static long seccomp_filter(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(SYS_write),
+		ALLOW(SYS_exit_group),
+		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+	};
+
+	setvbuf(stdout, NULL, _IONBF, 0);
+	REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		      &(struct sock_fprog){ COUNT_OF(rules), rules }) == 0);
+	return confined();
+}
+
+/* Leaves a few megabytes, and then needs one of them. */
+static long little_address_space(void)
+{
+	long result;
+
+	REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){ 8 << 20, 8 << 20 }) == 0);
+	result = confined();
+	return result +
+	       (mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
+static volatile int alarmed;
+
+HANDLER(notes_the_alarm)
+{
+	alarmed = 1;
+}
+
+/* Spins in a critical section until a signal has come, which must abort it. Returns 1 if it did. */
+static OPAQUE long restartable_sequence(void)
+{
+	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	long aborted;
+
+	if (__rseq_size == 0)
+		return 1;
+	handle(SIGALRM, notes_the_alarm, 0);
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 200000 } }, NULL);
+	__asm__ volatile(".pushsection .data; .balign 32; 9: .quad 0, 1f, 2f - 1f, 3f; .popsection;"
+			 "xor %k0, %k0; lea 9b(%%rip), %%rcx; mov %%rcx, %1;"
+			 "1: cmpl $0, %2; je 1b; 2: jmp 4f;"
+			 ".byte 0x0f, 0xb9, 0x3d; .long %c3; 3: inc %0; 4:"
+			 : "=&r"(aborted), "=m"(area->rseq_cs)
+			 : "m"(alarmed), "i"(RSEQ_SIG)
+			 : "rcx");
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	return aborted;
+}
+
+/* Stepping sets the trap flag, which these two instructions would show. */
+ASSEMBLY(pushed_flags, "pushf; mov (%rsp), %rax; popf; and $0x100, %eax");
+ASSEMBLY(system_call_flags, "mov $39, %eax; syscall; mov %r11, %rax; and $0x100, %eax");
+
+/* Its next descriptor, its number of threads, and its blocked and pending signals. */
+static long looks_around(void)
+{
+	unsigned long pending = 0;
+	struct stat tasks;
+
+	REQUIRE(stat("/proc/self/task", &tasks) == 0);
+	syscall(SYS_rt_sigpending, &pending, sizeof(pending));
+	REQUIRE(pending == 0 && mask(SIG_BLOCK, 0) == 0);
+	return open("/", O_RDONLY) * 100L + (long)tasks.st_nlink;
+}
+
+RUN_CASES(CASE(gs_by_system_call), CASE(gs_by_instruction), CASE(gs_with_no_base),
+	  CASE(seccomp_filter), CASE(little_address_space), CASE(restartable_sequence),
+	  CASE(pushed_flags), CASE(system_call_flags), CASE(looks_around))
