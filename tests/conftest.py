@@ -135,7 +135,7 @@ def assert_native_result(spawn):
 
 @pytest.fixture
 def check_recording(debug, oracle, assert_native_result):
-    """Records a whole program: the result is the native one and, if `exact`, so is the path."""
+    """Records a program: the native result, no gaps and, if `exact`, the oracle's path."""
     def check(argv, recorder, trace_format, exact=True):
         gdb = debug(argv, recorder)
         gdb.record(trace_format)
@@ -143,6 +143,7 @@ def check_recording(debug, oracle, assert_native_result):
         if exact:
             gdb.assert_history(oracle(argv))
         else:
-            assert gdb.history()
+            history = gdb.history()
+            assert history[0] == gdb.address("begin") and None not in history
         assert_native_result(gdb, argv)
     return check

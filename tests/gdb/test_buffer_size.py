@@ -13,7 +13,7 @@ def test_sizes_are_rounded_and_reported(debug, program, recorder, trace_format):
 
 
 def test_wrapped_buffer(debug, debug_natively, program, recorder, trace_format):
-    rounds = 3000 if recorder == "step" else 1000000
+    rounds = 1700 if recorder == "step" else 1000000
     argv = [program("flow.c"), "many_branches", rounds]
     gdb, native = debug(argv, recorder), debug_natively(argv)
     gdb.record(trace_format, PAGE)

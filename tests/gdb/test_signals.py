@@ -35,8 +35,7 @@ def test_own_int3(debug, program, assert_native_result, recorder, trace_format):
     gdb.run("continue")
     after = gdb.address("after_int3")
     assert gdb.pc == after
-    gdb.run("queue-signal SIGTRAP")
-    gdb.run_to("done")
+    gdb.run("tbreak *done", "signal SIGTRAP")
     history = gdb.history()
     assert history[history.index(after - 1) + 1] == gdb.address("checks_the_trap")
     assert history.count(after - 1) == history.count(after) == 1

@@ -35,7 +35,8 @@ def test_threads_that_come_and_go(check_recording, program, recorder, trace_form
 
 
 def test_cancellation(check_recording, program, recorder):
-    check_recording([program("threads.c", "-static"), "cancellation"], recorder, "pt", exact=False)
+    with_unwinder = program("threads.c", "-Wl,--no-as-needed", "-lgcc_s")
+    check_recording([with_unwinder, "cancellation"], recorder, "pt", exact=False)
 
 
 def test_recording_starts_while_threads_are_blocked(debug, program, assert_native_result, recorder,

@@ -1,9 +1,11 @@
 """A real GDB, driven one command at a time."""
 
+import contextlib
 import json
 import re
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 from harness import TIMEOUT
@@ -26,11 +28,13 @@ class Gdb(Process):
                               "-x", Path(__file__).with_name("inside_gdb.py"),
                               "-ex", f"python serve({theirs.fileno()})",
                               *([program] if program else [])], pass_fds=[theirs.fileno()])
+        self._busy = False
         ours.settimeout(TIMEOUT)
         with ours:
             self._channel = ours.makefile("rw")
 
     def _request(self, function, *arguments):
+        self._busy = True
         print(json.dumps([function, arguments]), file=self._channel, flush=True)
 
     def start(self, command):
@@ -42,6 +46,7 @@ class Gdb(Process):
         self._request(function, *arguments)
         line = self._channel.readline()
         assert line, f"GDB ended during {function}{arguments}: {self.stderr}"
+        self._busy = False
         reply = json.loads(line)
         if "error" in reply:
             raise GdbError(reply["error"])
@@ -126,4 +131,7 @@ class Gdb(Process):
     def close(self):
         """GDB leaves as it would on `quit`, unless it is stuck in a command."""
         self._channel.close()
+        if not self._busy:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.popen.wait(5)
         super().close()

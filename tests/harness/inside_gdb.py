@@ -1,5 +1,6 @@
 """Runs in GDB's own Python, and answers the calls of harness/gdb.py."""
 
+import contextlib
 import json
 import os
 import re
@@ -24,8 +25,15 @@ def thread_numbers():
     return sorted(thread.num for thread in gdb.selected_inferior().threads())
 
 
+def address_of(item):
+    try:
+        return item.pc
+    except (AttributeError, gdb.error):  # how a gap shows depends on GDB's version
+        return None
+
+
 def history():
-    return [getattr(item, "pc", None) for item in gdb.current_recording().instruction_history or []]
+    return [address_of(item) for item in gdb.current_recording().instruction_history or []]
 
 
 def functions():
@@ -70,6 +78,8 @@ def step_to(end):
     """A step that a signal stops has run nothing, and neither has the step that delivers it."""
     path, stops, delivering = [], [], False
     execute("handle all stop print")
+    with contextlib.suppress(gdb.error):  # new in GDB 12
+        execute("set suppress-cli-notifications on")
     gdb.events.stop.connect(stops.append)
     pc = gdb.selected_frame().pc()
     while pc != end:

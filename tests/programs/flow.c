@@ -109,7 +109,7 @@ static long many_branches(void)
 	unsigned long random = 1;
 
 	for (long i = 0; i < rounds; i++) {
-		if (i == rounds - 500)
+		if (i == rounds - 200)
 			near_the_end();
 		random = random * 6364136223846793005 + 1;
 		total += steps[(random >> 40) % 3]((long)(random >> 50));
