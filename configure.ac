@@ -14,6 +14,16 @@ AC_PROG_RANLIB
 AS_CASE([$host_cpu], [x86_64 | i?86], [host_arch=x86], [host_arch=$host_cpu])
 AM_CONDITIONAL([HOST_X86], [test "$host_arch" = x86])
 
+AC_ARG_ENABLE([static-stub],
+  [AS_HELP_STRING([--enable-static-stub], [build only tracestub, as one file that needs no library])])
+AS_IF([test "$enable_static_stub" = yes],
+  [AS_IF([test "$enable_client" = yes],
+     [AC_MSG_ERROR([tracectl cannot be static; build it apart from --enable-static-stub])])
+   enable_client=no
+   CFLAGS="$CFLAGS -ffunction-sections -fdata-sections"
+   LDFLAGS="$LDFLAGS -static -Wl,--gc-sections"
+   AC_DEFINE([STATIC_STUB], [1], [Define if the stub cannot load the C library's name services.])])
+
 dnl NEED_HEADER(HEADER, DEBIAN-PACKAGE)
 AC_DEFUN([NEED_HEADER],
   [AC_CHECK_HEADER([$1], [], [AC_MSG_ERROR([$1 is missing; install the Debian package $2])])])
@@ -26,9 +36,27 @@ AC_DEFUN([NEED_LIBRARY],
 
 NEED_HEADER([uthash.h], [uthash-dev])
 NEED_HEADER([jsmn.h], [libjsmn-dev])
-NEED_LIBRARY([ZYDIS_LIBS], [Zydis], [ZydisDecoderDecodeFull], [Zydis/Zydis.h], [libzydis-dev])
-NEED_LIBRARY([IPT_LIBS], [ipt], [pt_alloc_encoder], [intel-pt.h], [libipt-dev])
-AC_DEFINE([HAVE_LIBIPT], [1], [Define if software recorders can write Intel PT.])
+
+dnl X86_LIBRARY(VARIABLE, LIBRARY, FUNCTION, HEADER, DEBIAN-PACKAGE, WHAT-THE-STUB-LOSES)
+dnl tracectl needs it on any host. A stub alone does without; Debian has no static build of either.
+AC_DEFUN([X86_LIBRARY],
+  [AS_IF([test "$enable_client" != no], [NEED_LIBRARY([$1], [$2], [$3], [$4], [$5])],
+     [test "$host_arch" = x86],
+     [AC_CHECK_LIB([$2], [$3], [NEED_LIBRARY([$1], [$2], [$3], [$4], [$5])],
+        [AC_MSG_WARN([cannot link lib$2, so this stub will have no $6])])])])
+
+X86_LIBRARY([ZYDIS_LIBS], [Zydis], [ZydisDecoderDecodeFull], [Zydis/Zydis.h], [libzydis-dev],
+  [software recorder])
+X86_LIBRARY([IPT_LIBS], [ipt], [pt_alloc_encoder], [intel-pt.h], [libipt-dev],
+  [Intel PT without the hardware])
+AM_CONDITIONAL([ZYDIS], [test -n "$ZYDIS_LIBS"])
+AM_CONDITIONAL([LIBIPT], [test -n "$IPT_LIBS"])
+AM_CONDITIONAL([TRANSLATOR], [test "$host_cpu" = x86_64 && test -n "$ZYDIS_LIBS"])
+AM_COND_IF([ZYDIS], [AC_DEFINE([HAVE_ZYDIS], [1], [Define if x86 code can be decoded.])])
+AM_COND_IF([LIBIPT],
+  [AC_DEFINE([HAVE_LIBIPT], [1], [Define if software recorders can write Intel PT.])])
+AM_COND_IF([TRANSLATOR],
+  [AC_DEFINE([HAVE_TRANSLATOR], [1], [Define if the stub can translate x86-64 code.])])
 
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])

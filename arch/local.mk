@@ -3,8 +3,11 @@ noinst_LIBRARIES += libarch.a
 # Decoders do not depend on the host: the client reads traces from any target.
 libarch_a_SOURCES = \
 	arch/arch.h \
-	arch/insn.h \
-	arch/x86/decode.c arch/x86/decode.h
+	arch/insn.h
+
+if ZYDIS
+libarch_a_SOURCES += arch/x86/decode.c arch/x86/decode.h
+endif
 
 if HOST_X86
 libarch_a_SOURCES += \

@@ -80,11 +80,14 @@ libstub_a_SOURCES += \
 
 libstub_a_SOURCES += \
 	server/trace/bts_encoder.c server/trace/bts_encoder.h \
-	server/trace/pt_encoder.c server/trace/pt_encoder.h \
 	server/trace/recorder.h \
 	server/trace/software.c server/trace/software.h \
 	server/trace/step.c \
 	server/trace/tracing.c server/trace/tracing.h
+
+if LIBIPT
+libstub_a_SOURCES += server/trace/pt_encoder.c server/trace/pt_encoder.h
+endif
 
 libstub_a_SOURCES += \
 	server/transport/access.c server/transport/access.h \

@@ -10,7 +10,7 @@
 
 /* In the order that "auto" tries them. */
 static const struct recorder_type *const recorder_types[] = {
-#ifdef HAVE_TRANSLATOR
+#if defined(HAVE_TRANSLATOR) && __has_include("server/trace/translate.c")
 	&translate_recorder,
 #endif
 	&step_recorder,
