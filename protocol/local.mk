@@ -5,4 +5,5 @@ libcommon_a_SOURCES += \
 	protocol/frame.c protocol/frame.h \
 	protocol/scanner.c protocol/scanner.h \
 	protocol/serial.c protocol/serial.h \
-	protocol/signals.c protocol/signals.h
+	protocol/signals.c protocol/signals.h \
+	protocol/traceframe.c protocol/traceframe.h

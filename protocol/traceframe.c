@@ -1,0 +1,79 @@
+#include "protocol/traceframe.h"
+
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they are");
+
+static bool scan_piece(struct scanner *scanner, size_t size, struct scanner *piece)
+{
+	if (scanner_left(scanner) < size)
+		return false;
+	*piece = scanner_over(scanner->next, size);
+	scanner->next += size;
+	return true;
+}
+
+static bool scan_raw(struct scanner *scanner, void *out, size_t size)
+{
+	struct scanner piece;
+
+	if (!scan_piece(scanner, size, &piece))
+		return false;
+	memcpy(out, piece.next, size);
+	return true;
+}
+
+bool traceframe_scan(struct scanner *frames, unsigned *tracepoint, struct scanner *blocks)
+{
+	uint16_t number;
+	uint32_t size;
+
+	if (!scan_raw(frames, &number, sizeof(number)) || !scan_raw(frames, &size, sizeof(size)))
+		return false;
+	*tracepoint = number;
+	return scan_piece(frames, size, blocks);
+}
+
+bool traceframe_scan_block(struct scanner *blocks, size_t registers_size,
+			   struct traceframe_block *block)
+{
+	uint16_t size;
+
+	if (scan_end(blocks))
+		return false;
+	*block = (struct traceframe_block){ .kind = (uint8_t)*blocks->next++ };
+	switch (block->kind) {
+	case TRACEFRAME_REGISTERS:
+		return scan_piece(blocks, registers_size, &block->data);
+	case TRACEFRAME_MEMORY:
+		return scan_raw(blocks, &block->address, sizeof(block->address)) &&
+		       scan_raw(blocks, &size, sizeof(size)) &&
+		       scan_piece(blocks, size, &block->data);
+	case TRACEFRAME_VARIABLE:
+		return scan_raw(blocks, &block->variable, sizeof(block->variable)) &&
+		       scan_raw(blocks, &block->value, sizeof(block->value));
+	default:
+		return false;
+	}
+}
+
+void traceframe_add_header(struct buffer *out, uint16_t tracepoint, uint32_t blocks_size)
+{
+	buffer_add(out, &tracepoint, sizeof(tracepoint));
+	buffer_add(out, &blocks_size, sizeof(blocks_size));
+}
+
+void traceframe_add_memory(struct buffer *out, addr_t address, const void *data, uint16_t size)
+{
+	buffer_add_char(out, TRACEFRAME_MEMORY);
+	buffer_add(out, &address, sizeof(address));
+	buffer_add(out, &size, sizeof(size));
+	buffer_add(out, data, size);
+}
+
+void traceframe_add_variable(struct buffer *out, uint32_t variable, int64_t value)
+{
+	buffer_add_char(out, TRACEFRAME_VARIABLE);
+	buffer_add(out, &variable, sizeof(variable));
+	buffer_add(out, &value, sizeof(value));
+}
