@@ -9,6 +9,8 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
+dnl Automake's default adds `u`, which a deterministic ar ignores with a warning.
+AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 
 AS_CASE([$host_cpu], [x86_64 | i?86], [host_arch=x86], [host_arch=$host_cpu])
