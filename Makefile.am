@@ -10,4 +10,5 @@ include base/local.mk
 include protocol/local.mk
 include arch/local.mk
 include server/local.mk
+include client/local.mk
 include tests/local.mk

@@ -60,6 +60,22 @@ AM_COND_IF([LIBIPT],
 AM_COND_IF([TRANSLATOR],
   [AC_DEFINE([HAVE_TRANSLATOR], [1], [Define if the stub can translate x86-64 code.])])
 
+AC_ARG_ENABLE([client],
+  [AS_HELP_STRING([--disable-client], [build the stub alone, without tracectl and its libraries])],
+  [], [enable_client=yes])
+AM_CONDITIONAL([BUILD_CLIENT], [test "$enable_client" != no])
+AS_IF([test "$enable_client" != no],
+  [NEED_LIBRARY([EXPAT_LIBS], [expat], [XML_ParserCreate], [expat.h], [libexpat1-dev])
+   NEED_LIBRARY([ELF_LIBS], [elf], [elf_begin], [libelf.h], [libelf-dev])
+   NEED_LIBRARY([DW_LIBS], [dw], [dwfl_begin], [elfutils/libdwfl.h], [libdw-dev])
+   NEED_LIBRARY([JANSSON_LIBS], [jansson], [json_loadb], [jansson.h], [libjansson-dev])
+   AC_PATH_TOOL([XML2_CONFIG], [xml2-config])
+   AS_IF([test -z "$XML2_CONFIG"],
+     [AC_MSG_ERROR([libxml2 is missing; install the Debian package libxml2-dev])])
+   AC_SUBST([XML2_CFLAGS], [$($XML2_CONFIG --cflags)])
+   XML2_LIBS=$($XML2_CONFIG --libs)
+   AC_SUBST([CLIENT_LIBS], ["$EXPAT_LIBS $XML2_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS"])])
+
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])
 dnl Unit tests link every library of ours, in any order. Automake refuses these flags when literal.

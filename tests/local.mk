@@ -12,7 +12,8 @@ check_PROGRAMS += tests/unit/test_scanner
 check_PROGRAMS += tests/unit/test_signals
 check_PROGRAMS += tests/unit/test_text
 
-LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
+LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
+	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
 	tests/conftest.py tests/gdb tests/harness tests/packets tests/programs tests/pytest.ini \

@@ -1,0 +1,25 @@
+/* The commands of tracectl. Each has a file, and a row in the table in main.c. */
+#pragma once
+
+#include <argp.h>
+
+#include "base/error.h"
+
+enum {
+	EXIT_TROUBLE = 2 /* the command could not do its job, or was called wrongly */
+};
+
+struct command {
+	const char *name, *summary;
+
+	/*
+	 * `argv[0]` is "tracectl NAME", ready for argp_parse(). Returns the exit status, or a
+	 * negative errno with `error` filled, which ends in EXIT_TROUBLE.
+	 */
+	int (*run)(int argc, char **argv, struct error *error);
+};
+
+/* A child parser for --remote, --baud and --timeout. Its input is a `struct remote_options`. */
+extern const struct argp remote_argp;
+
+extern const struct command send_command;

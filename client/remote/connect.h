@@ -1,0 +1,12 @@
+/* Reaching a stub: over a socket, over a serial line, or by running a command. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Returns a descriptor or a negative errno. Sets `child` if the address is "| COMMAND". */
+int connect_to_stub(const char *address, unsigned baud, pid_t *child, struct error *error);
+
+/* Reaps a child whose connection is closed, and ends it if that takes over `timeout` ms. */
+void connect_await_exit(pid_t child, int timeout);
