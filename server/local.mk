@@ -21,6 +21,7 @@ libstub_a_SOURCES += \
 	server/history/block.c server/history/block.h \
 	server/history/flow.h \
 	server/history/journal.c server/history/journal.h \
+	server/history/mark.h \
 	server/history/replay.c server/history/replay.h
 
 libstub_a_SOURCES += \
@@ -51,6 +52,8 @@ libstub_a_SOURCES += \
 	server/packets/stop_reply.c server/packets/stop_reply.h \
 	server/packets/thread_id.c server/packets/thread_id.h \
 	server/packets/threads.c \
+	server/packets/traceframes.c server/packets/traceframes.h \
+	server/packets/tracepoints.c \
 	server/packets/transfer.c
 
 libstub_a_SOURCES += \
@@ -88,6 +91,13 @@ libstub_a_SOURCES += \
 if LIBIPT
 libstub_a_SOURCES += server/trace/pt_encoder.c server/trace/pt_encoder.h
 endif
+
+libstub_a_SOURCES += \
+	server/tracepoint/collect.c server/tracepoint/collect.h \
+	server/tracepoint/experiment.c server/tracepoint/experiment.h \
+	server/tracepoint/frames.c server/tracepoint/frames.h \
+	server/tracepoint/tracepoint.c server/tracepoint/tracepoint.h \
+	server/tracepoint/variables.c server/tracepoint/variables.h
 
 libstub_a_SOURCES += \
 	server/transport/access.c server/transport/access.h \

@@ -80,6 +80,7 @@ static int run_session(const struct options *options)
 
 	session.tracer.policy.suppressed_signals = signal_bit(SIGINT) | signal_bit(SIGTRAP);
 	tracing_init(&session.tracing, &session.tracer, options->recorder);
+	experiment_init(&session.experiment, &session.tracer);
 	status = serve(&session, &error);
 	if (status < 0)
 		log_notice("%s", error.text);

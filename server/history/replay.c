@@ -13,6 +13,7 @@ struct replay {
 	addr_t pc;
 	const struct block *open;
 	bool met_changed_code;
+	uint64_t instructions;
 };
 
 static bool matches_code(const struct block *block, struct space *space)
@@ -58,6 +59,7 @@ static void run_open_block(struct replay *replay, unsigned count, addr_t next)
 	}
 	replay->open = NULL;
 	replay->pc = next;
+	replay->instructions += count;
 }
 
 /* How many of the block's instructions it takes to reach `pc` by a direct way out; or zero. */
@@ -163,6 +165,22 @@ static void take_note(struct replay *replay, uint64_t position)
 	replay->pc = address;
 }
 
+static void take_words(struct replay *replay, uint64_t first, uint64_t past)
+{
+	const struct journal *journal = replay->journal;
+
+	for (uint64_t at = first; at < past; at++) {
+		uint32_t word = journal_word_at(journal, at);
+
+		if (word >> WORD_TAG_SHIFT == WORD_BLOCK)
+			take_block(replay, word);
+		else if (word >> WORD_TAG_SHIFT == WORD_EXIT)
+			take_exit(replay, word & WORD_REST);
+		else if (word >> WORD_TAG_SHIFT == WORD_NOTE && at + NOTE_WORDS <= journal->end)
+			take_note(replay, at);
+	}
+}
+
 bool replay_journal(const struct journal *journal, const struct bookmark *from, struct space *space,
 		    struct flow_sink *sink)
 {
@@ -173,19 +191,46 @@ bool replay_journal(const struct journal *journal, const struct bookmark *from, 
 		replay.pc = from->pc;
 		begin(&replay);
 	}
-	for (uint64_t at = from ? from->position : journal_oldest(journal); at < journal->end;
-	     at++) {
-		uint32_t word = journal_word_at(journal, at);
-
-		if (word >> WORD_TAG_SHIFT == WORD_BLOCK)
-			take_block(&replay, word);
-		else if (word >> WORD_TAG_SHIFT == WORD_EXIT)
-			take_exit(&replay, word & WORD_REST);
-		else if (word >> WORD_TAG_SHIFT == WORD_NOTE && at + NOTE_WORDS <= journal->end)
-			take_note(&replay, at);
-	}
+	take_words(&replay, from ? from->position : journal_oldest(journal), journal->end);
 	arrive(&replay, journal->pc, ENTERED_ANYHOW);
 	begin(&replay);
 	sink->end(sink, journal->pc);
 	return replay.met_changed_code;
+}
+
+static void ignore_place(struct flow_sink *sink UNUSED, addr_t pc UNUSED)
+{
+}
+
+static void ignore_insn(struct flow_sink *sink UNUSED, const struct insn *insn UNUSED,
+			addr_t next UNUSED)
+{
+}
+
+static void ignore_diversion(struct flow_sink *sink UNUSED, addr_t from UNUSED, addr_t to UNUSED)
+{
+}
+
+void replay_find_ages(const struct journal *journal, struct space *space, mark_list *marks)
+{
+	struct flow_sink sink = { .begin = ignore_place,
+				  .ran = ignore_insn,
+				  .divert = ignore_diversion,
+				  .lose = ignore_place };
+	struct replay replay = { .journal = journal, .space = space, .sink = &sink };
+	uint64_t at = journal_oldest(journal);
+
+	journal->table->replays++;
+	array_for_each(mark, marks) {
+		mark->age = MARK_AGE_UNKNOWN;
+		if (mark->position < at || mark->position > journal->end)
+			continue;
+		take_words(&replay, at, mark->position);
+		at = mark->position;
+		mark->age = replay.instructions;
+	}
+	take_words(&replay, at, journal->end);
+	array_for_each(mark, marks)
+		if (mark->age != MARK_AGE_UNKNOWN)
+			mark->age = replay.instructions - mark->age;
 }

@@ -3,6 +3,7 @@
 
 #include "server/history/flow.h"
 #include "server/history/journal.h"
+#include "server/history/mark.h"
 #include "server/process/space.h"
 
 /* A place in a closed journal from which a later replay can go on. */
@@ -19,3 +20,6 @@ struct bookmark {
  */
 bool replay_journal(const struct journal *journal, const struct bookmark *from, struct space *space,
 		    struct flow_sink *sink);
+
+/* Each position is one at which the journal has ended, closed. */
+void replay_find_ages(const struct journal *journal, struct space *space, mark_list *marks);

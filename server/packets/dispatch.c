@@ -6,8 +6,9 @@
 #include "protocol/codec.h"
 
 static const struct packet *const families[] = {
-	memory_packets,	  resume_packets, breakpoint_packets, register_packets, thread_packets,
-	transfer_packets, btrace_packets, setup_packets,      lifetime_packets, monitor_packets,
+	memory_packets,	  resume_packets,   breakpoint_packets, register_packets,
+	thread_packets,	  transfer_packets, btrace_packets,	setup_packets,
+	lifetime_packets, monitor_packets,  traceframe_packets, tracepoint_packets,
 };
 
 /* GDB reads an error in words as data after these. */
@@ -40,13 +41,23 @@ static bool scan_name(struct scanner *packet, const char *name)
 	return true;
 }
 
-static const struct packet *find_handler(struct scanner *packet)
+static const struct packet *find_in_family(const struct packet *family, struct scanner *packet)
 {
-	for (size_t i = 0; i < COUNT_OF(families) && !scan_end(packet); i++)
-		for (const struct packet *row = families[i]; row->name; row++)
-			if (scan_name(packet, row->name))
-				return row;
+	for (const struct packet *row = family; row->name && !scan_end(packet); row++)
+		if (scan_name(packet, row->name))
+			return row;
 	return NULL;
+}
+
+static const struct packet *find_handler(const struct client *client, struct scanner *packet)
+{
+	const struct packet *row = NULL;
+
+	if (client->traceframe.is_selected)
+		row = find_in_family(in_traceframe_packets, packet);
+	for (size_t i = 0; i < COUNT_OF(families) && !row; i++)
+		row = find_in_family(families[i], packet);
+	return row;
 }
 
 static bool takes_words(const char *name)
@@ -95,7 +106,7 @@ void dispatch_refuse(struct session *session, const char *reason)
 
 void dispatch_packet(struct session *session, struct scanner packet)
 {
-	const struct packet *row = find_handler(&packet);
+	const struct packet *row = find_handler(&session->client, &packet);
 	struct buffer *reply = &session->reply;
 	int status = 0;
 

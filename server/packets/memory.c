@@ -3,6 +3,7 @@
 
 #include "protocol/codec.h"
 #include "server/packets/dispatch.h"
+#include "server/packets/traceframes.h"
 
 enum {
 	CRC_POLYNOMIAL = 0x04c11db7,
@@ -21,10 +22,13 @@ static int reply_with_memory(struct session *session, struct scanner *args, stru
 
 	if (!scan_range(args, &range) || !scan_end(args))
 		return -EINVAL;
-	if (!(process = session_process(session)))
+	size = MIN(range_size(range), sizeof(data));
+	if (session->client.traceframe.is_selected)
+		size = traceframe_read_memory(session, range.start, data, size);
+	else if ((process = session_process(session)))
+		size = space_read_some(process->space, range.start, data, size);
+	else
 		return -ESRCH;
-	size = space_read_some(process->space, range.start, data,
-			       MIN(range_size(range), sizeof(data)));
 	if (size == 0 && range_size(range) > 0)
 		return -EPERM; /* E01, which is what scripts know from gdbserver */
 	encode(reply, data, size);

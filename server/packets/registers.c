@@ -3,12 +3,6 @@
 #include "protocol/codec.h"
 #include "server/packets/dispatch.h"
 
-static unsigned count_in_g(const struct session *session, const struct arch *arch)
-{
-	return session->client.features.register_descriptions ? arch->register_count
-							      : arch->basic_register_count;
-}
-
 static int add_register(struct buffer *reply, struct thread *thread, unsigned number)
 {
 	uint8_t value[ARCH_MAX_REGISTER_SIZE];
@@ -24,7 +18,8 @@ static int handle_read_all(struct session *session, struct scanner *args, struct
 	struct thread *thread = session_stopped_thread(session);
 	int status = !thread ? -ESRCH : scan_end(args) ? 0 : -EINVAL;
 
-	for (unsigned i = 0; status == 0 && i < count_in_g(session, thread_arch(thread)); i++)
+	for (unsigned i = 0;
+	     status == 0 && i < session_register_count(session, thread_arch(thread)); i++)
 		status = add_register(reply, thread, i);
 	return status;
 }

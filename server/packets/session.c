@@ -41,6 +41,12 @@ void session_select(struct session *session, const struct thread *thread)
 	session->client.general = thread_id_of(thread);
 }
 
+unsigned session_register_count(const struct session *session, const struct arch *arch)
+{
+	return session->client.features.register_descriptions ? arch->register_count
+							      : arch->basic_register_count;
+}
+
 static ssize_t read_for_view(void *space, addr_t address, void *out, size_t size)
 {
 	return (ssize_t)space_read_some(space, address, out, size);
@@ -76,6 +82,8 @@ void session_forget_client(struct session *session)
 	struct process *process;
 
 	tracer_hold(tracer);
+	if (!session->experiment.outlives_client)
+		experiment_stop(&session->experiment, RUN_LOST_CLIENT, NULL);
 	DL_FOREACH(tracer->processes, process)
 		if (process_is_visible(process))
 			forget_client_in(process);
@@ -83,6 +91,7 @@ void session_forget_client(struct session *session)
 		(struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals };
 	tracer_release(tracer);
 	array_free(&client->thread_list);
+	buffer_free(&client->upload.lines);
 	buffer_free(&client->transfer.name);
 	buffer_free(&client->transfer.contents);
 	hostio_reset(&client->hostio);
@@ -121,6 +130,7 @@ void session_free(struct session *session)
 	session_forget_client(session);
 	while (session->tracer.processes)
 		process_destroy(session->tracer.processes, NULL);
+	experiment_free(&session->experiment);
 	waiter_free(&session->tracer.waiter);
 	program_free(&session->program);
 	buffer_free(&session->reply);

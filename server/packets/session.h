@@ -9,6 +9,7 @@
 #include "server/packets/thread_id.h"
 #include "server/process/tracer.h"
 #include "server/trace/tracing.h"
+#include "server/tracepoint/experiment.h"
 #include "server/transport/link.h"
 
 /* What the client said that it understands. */
@@ -36,6 +37,14 @@ struct client {
 	} transfer; /* the qXfer object being read */
 	struct hostio hostio;
 	struct trace_request btrace[2]; /* by enum trace_format */
+	struct {
+		bool is_selected;
+		uint64_t serial;
+	} traceframe;
+	struct {
+		struct buffer lines;
+		struct scanner rest;
+	} upload; /* what qTsP or qTsV has left to give */
 };
 
 struct session {
@@ -44,6 +53,7 @@ struct session {
 	struct client client;
 	struct tracer tracer;
 	struct tracing tracing;
+	struct experiment experiment;
 	struct program program;
 
 	struct error error; /* why the current packet failed, if that takes words */
@@ -62,6 +72,9 @@ struct thread *session_thread(struct session *session);
 struct process *session_process(struct session *session);
 
 void session_select(struct session *session, const struct thread *thread);
+
+/* How many of the architecture's registers this client expects in `g`. */
+unsigned session_register_count(const struct session *session, const struct arch *arch);
 
 /* The thread's program, for the object readers. */
 struct program_view session_view_of(struct thread *thread);

@@ -12,6 +12,9 @@ static const char always_supported[] =
 	"qXfer:threads:read+;qXfer:siginfo:read+;qXfer:siginfo:write+;"
 	"multiprocess+;swbreak+;hwbreak+;vContSupported+;no-resumed+;binary-upload+;"
 	"ConditionalBreakpoints+;BreakpointCommands+;"
+	"ConditionalTracepoints+;TraceStateVariables+;TracepointSource+;DisconnectedTracing+;"
+	"InstallInTrace+;EnableDisableTracepoints+;QTBuffer:size+;tracenz+;"
+	"qXfer:traceframe-info:read+;"
 	"Qbtrace:bts+;Qbtrace:pt+;Qbtrace:off+;Qbtrace-conf:bts:size+;Qbtrace-conf:pt:size+;"
 	"qXfer:btrace:read+;qXfer:btrace-conf:read+";
 

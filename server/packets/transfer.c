@@ -9,6 +9,7 @@
 #include "server/objects/osdata.h"
 #include "server/packets/btrace.h"
 #include "server/packets/dispatch.h"
+#include "server/packets/traceframes.h"
 
 enum {
 	FIELDS_FROM_NAME_TO_CORE = 37 /* in /proc/PID/stat */
@@ -175,6 +176,7 @@ static const struct object {
 	{ "siginfo", read_siginfo },
 	{ "btrace", btrace_read },
 	{ "btrace-conf", btrace_read_conf },
+	{ "traceframe-info", traceframe_read_info },
 };
 
 static const struct object *scan_object(struct scanner *args)

@@ -32,8 +32,12 @@ struct space *space_retain(struct space *space)
 
 void space_release(struct space *space)
 {
+	const struct space_hook *ending = &space->tracer->hooks.space_ending;
+
 	if (--space->references > 0)
 		return;
+	if (ending->call)
+		ending->call(ending->context, space);
 	breakpoints_free(space);
 	array_free(&space->watches);
 	close(space->memory);

@@ -25,12 +25,19 @@ struct thread_hook {
 	void *context;
 };
 
+struct space_hook {
+	void (*call)(void *context, struct space *space);
+	void *context;
+};
+
 /* How the layers above hear of a stopped thread. Any may be NULL. */
 struct tracer_hooks {
 	struct thread_hook thread_born;	   /* it has run nothing yet */
 	struct thread_hook thread_leaving; /* it is exiting or being detached; may come twice */
 	struct thread_hook probe_hit;	   /* it is at a BREAKPOINT_PROBE */
 	struct thread_hook stepped;	   /* it has `reports_steps` and has run one instruction */
+	struct space_hook
+		space_ending; /* its last process has ended, called exec or been detached */
 };
 
 static inline void hook_call(const struct thread_hook *hook, struct thread *thread)

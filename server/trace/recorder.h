@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "server/history/mark.h"
 #include "server/process/thread.h"
 
 enum trace_format {
@@ -64,6 +65,10 @@ struct recorder_type {
 	/* Anything that the user should know of this recording, such as why it has a gap. Optional.
 	 */
 	const char *(*remark)(struct recorder *recorder);
+
+	/* The position of this moment, and later the ages of such positions. Both or neither. */
+	uint64_t (*mark)(struct recorder *recorder);
+	void (*find_ages)(struct recorder *recorder, mark_list *marks);
 };
 
 static inline const char *trace_format_name(enum trace_format format)

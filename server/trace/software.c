@@ -141,6 +141,24 @@ static int read_pt(struct software_recorder *software, struct trace *trace)
 #endif
 }
 
+uint64_t software_mark(struct recorder *recorder)
+{
+	struct journal *journal =
+		&CONTAINER_OF(recorder, struct software_recorder, recorder)->journal;
+
+	if (recorder->thread->state == THREAD_STOPPED)
+		journal_sync(journal, thread_pc(recorder->thread));
+	journal_close(journal);
+	return journal->end;
+}
+
+void software_find_ages(struct recorder *recorder, mark_list *marks)
+{
+	software_mark(recorder);
+	replay_find_ages(&CONTAINER_OF(recorder, struct software_recorder, recorder)->journal,
+			 thread_space(recorder->thread), marks);
+}
+
 int software_read(struct recorder *recorder, enum trace_extent extent, bool peek,
 		  struct trace *trace, struct error *error)
 {
@@ -149,9 +167,7 @@ int software_read(struct recorder *recorder, enum trace_extent extent, bool peek
 	struct journal *journal = &software->journal;
 	int status;
 
-	if (recorder->thread->state == THREAD_STOPPED)
-		journal_sync(journal, thread_pc(recorder->thread));
-	journal_close(journal);
+	software_mark(recorder);
 	if (extent == TRACE_NEW && software->has_been_read &&
 	    software->last_read.position == journal->end)
 		return 0;

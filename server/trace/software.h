@@ -34,3 +34,5 @@ void software_restart(struct software_recorder *software, struct block_table *ta
 int software_read(struct recorder *recorder, enum trace_extent extent, bool peek,
 		  struct trace *trace, struct error *error);
 const char *software_remark(struct recorder *recorder);
+uint64_t software_mark(struct recorder *recorder);
+void software_find_ages(struct recorder *recorder, mark_list *marks);

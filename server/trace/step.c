@@ -59,4 +59,6 @@ static void stop(struct recorder *recorder)
 	free(stepper);
 }
 
-const struct recorder_type step_recorder = { "step", start, stop, software_read, software_remark };
+const struct recorder_type step_recorder = {
+	"step", start, stop, software_read, software_remark, software_mark, software_find_ages
+};

@@ -1,0 +1,163 @@
+#include "server/tracepoint/collect.h"
+
+#include <errno.h>
+
+#include "protocol/traceframe.h"
+#include "server/process/registers.h"
+#include "server/process/space.h"
+
+static int read_memory(void *context, addr_t address, void *data, size_t size)
+{
+	return space_read(thread_space(((struct collector *)context)->thread), address, data, size);
+}
+
+static int read_register(void *context, unsigned number, uint64_t *value)
+{
+	return register_read_integer(((struct collector *)context)->thread, number, value);
+}
+
+static int get_variable(void *context, unsigned number, int64_t *value)
+{
+	struct collector *collector = context;
+	const struct variable *variable = variable_find(collector->variables, number);
+
+	if (!variable)
+		return -ENOENT;
+	*value = variable_value(variable, collector->thread);
+	return 0;
+}
+
+static int set_variable(void *context, unsigned number, int64_t value)
+{
+	struct variable *variable = variable_find(((struct collector *)context)->variables, number);
+
+	if (!variable)
+		return -ENOENT;
+	variable->value = value;
+	return 0;
+}
+
+static int check_size(const struct collector *collector)
+{
+	if (collector->blocks->failed)
+		return error_system(collector->error, -ENOMEM, "cannot collect");
+	return collector->blocks->size > collector->limit ? -ENOSPC : 0;
+}
+
+/* Takes as much as can be read. */
+static int collect_span(struct collector *collector, struct range range)
+{
+	uint8_t data[TRACEFRAME_MAX_MEMORY];
+	size_t size;
+	int status = 0;
+
+	while (status == 0 && range_size(range) > 0 &&
+	       (size = space_read_some(thread_space(collector->thread), range.start, data,
+				       MIN(range_size(range), sizeof(data)))) > 0) {
+		traceframe_add_memory(collector->blocks, range.start, data, (uint16_t)size);
+		range.start += size;
+		status = check_size(collector);
+	}
+	return status;
+}
+
+static int collect_memory(void *context, addr_t address, size_t size)
+{
+	return collect_span(context, range_at(address, size));
+}
+
+static int collect_variable(void *context, unsigned number)
+{
+	struct collector *collector = context;
+	int64_t value;
+	int status = get_variable(collector, number, &value);
+
+	if (status < 0)
+		return status;
+	traceframe_add_variable(collector->blocks, number, value);
+	return check_size(collector);
+}
+
+static int collect_registers(struct collector *collector)
+{
+	const struct arch *arch = thread_arch(collector->thread);
+	uint8_t value[ARCH_MAX_REGISTER_SIZE];
+
+	buffer_add_char(collector->blocks, TRACEFRAME_REGISTERS);
+	for (unsigned i = 0; i < collector->register_count; i++) {
+		int status = register_read(collector->thread, i, value);
+
+		if (status < 0)
+			return error_system(collector->error, status, "cannot read register %s",
+					    arch->registers[i].name);
+		buffer_add(collector->blocks, value, arch->registers[i].size);
+	}
+	return check_size(collector);
+}
+
+static int collect_range(struct collector *collector, const struct trace_action *action)
+{
+	unsigned pointer_bits = 8 * thread_arch(collector->thread)->pointer_size;
+	uint64_t base = 0;
+	int status =
+		action->is_relative ? read_register(collector, action->base_register, &base) : 0;
+
+	if (status < 0)
+		return error_system(collector->error, status, "cannot read register %u",
+				    action->base_register);
+	base = (base + action->offset) & UINT64_MAX >> (64 - pointer_bits);
+	return collect_span(collector, range_at(base, action->size));
+}
+
+static struct agent_env env_for_condition(struct collector *collector)
+{
+	return (struct agent_env){ .context = collector,
+				   .read_memory = read_memory,
+				   .read_register = read_register,
+				   .get_variable = get_variable,
+				   .set_variable = set_variable };
+}
+
+int collector_test(struct collector *collector, const struct agent_program *condition,
+		   bool *is_true)
+{
+	struct agent_env env = env_for_condition(collector);
+	uint64_t result = 1;
+	int status = condition->size ? agent_run(condition, &env, &result, collector->error) : 0;
+
+	*is_true = status == 0 && result != 0;
+	return status == -EIO ? 0 : status;
+}
+
+static int collect_by_program(struct collector *collector, const struct agent_program *program)
+{
+	struct agent_env env = env_for_condition(collector);
+	int status;
+
+	env.collect_memory = collect_memory;
+	env.collect_variable = collect_variable;
+	status = agent_run(program, &env, NULL, collector->error);
+	return status == -EIO ? 0 : status;
+}
+
+static int run_action(struct collector *collector, const struct trace_action *action)
+{
+	switch (action->kind) {
+	case COLLECT_REGISTERS:
+		return collect_registers(collector);
+	case COLLECT_MEMORY:
+		return collect_range(collector, action);
+	default:
+		return collect_by_program(collector, &action->program);
+	}
+}
+
+int collector_run(struct collector *collector, const trace_action_list *actions)
+{
+	int status = 0;
+
+	buffer_clear(collector->blocks);
+	for (size_t i = 0; i < actions->count && status == 0; i++)
+		status = run_action(collector, &actions->items[i]);
+	return status;
+}

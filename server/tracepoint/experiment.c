@@ -1,0 +1,305 @@
+#include "server/tracepoint/experiment.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "protocol/codec.h"
+#include "server/process/breakpoint.h"
+#include "server/process/registers.h"
+#include "server/tracepoint/collect.h"
+
+static void disarm(struct experiment *experiment, struct tracepoint *tracepoint)
+{
+	if (tracepoint->is_armed)
+		breakpoint_drop(experiment->space, tracepoint->id.address, BREAKPOINT_PROBE);
+	tracepoint->is_armed = false;
+}
+
+int experiment_update(struct experiment *experiment, struct tracepoint *tracepoint,
+		      struct error *error)
+{
+	int status;
+
+	if (!tracepoint->is_enabled)
+		disarm(experiment, tracepoint);
+	if (!experiment->space || !tracepoint->is_enabled || tracepoint->is_armed)
+		return 0;
+	status = breakpoint_add(experiment->space, tracepoint->id.address, BREAKPOINT_PROBE);
+	if (status < 0)
+		return error_system(error, status, "cannot put tracepoint %u at 0x%" PRIx64,
+				    tracepoint->id.number, tracepoint->id.address);
+	tracepoint->is_armed = true;
+	return 0;
+}
+
+void experiment_stop(struct experiment *experiment, enum run_end end, const char *note)
+{
+	if (!experiment->space)
+		return;
+	array_for_each(tracepoint, &experiment->tracepoints)
+		disarm(experiment, *tracepoint);
+	/* Each thread that was stepping finds out at its next step. */
+	array_free(&experiment->steppings);
+	buffer_free(&experiment->blocks);
+	experiment->space = NULL;
+	experiment->stop_time = clock_date();
+	experiment->end = end;
+	if (note) {
+		buffer_clear(&experiment->end_note);
+		buffer_add_string(&experiment->end_note, note);
+	}
+}
+
+static void forget_run(struct experiment *experiment)
+{
+	experiment_stop(experiment, RUN_STOPPED, NULL);
+	frames_clear(&experiment->frames);
+	buffer_free(&experiment->end_note);
+	experiment->end = RUN_NEVER_STARTED;
+	experiment->end_tracepoint = 0;
+	experiment->start_time = experiment->stop_time = 0;
+}
+
+int experiment_start(struct experiment *experiment, struct space *space, unsigned register_count,
+		     struct error *error)
+{
+	forget_run(experiment);
+	variables_rewind(&experiment->variables);
+	experiment->space = space;
+	experiment->arch = space->arch;
+	experiment->register_count = register_count;
+	experiment->frames.registers_size = 0;
+	for (unsigned i = 0; i < register_count; i++)
+		experiment->frames.registers_size += space->arch->registers[i].size;
+	array_for_each(tracepoint, &experiment->tracepoints) {
+		int status = experiment_update(experiment, *tracepoint, error);
+
+		(*tracepoint)->hits = (*tracepoint)->bytes_collected = 0;
+		if (status < 0) {
+			forget_run(experiment);
+			return status;
+		}
+	}
+	experiment->start_time = clock_date();
+	return 0;
+}
+
+static void stop_at(struct experiment *experiment, const struct tracepoint *tracepoint,
+		    enum run_end end, const char *note)
+{
+	experiment->end_tracepoint = tracepoint->id.number;
+	experiment_stop(experiment, end, note);
+}
+
+/* Stops the run if `status` calls for it. True if the run goes on. */
+static bool survives(struct experiment *experiment, const struct tracepoint *tracepoint, int status,
+		     const struct error *error)
+{
+	/* A thread that has just been killed takes only its own frame with it. */
+	if (status == 0 || status == -ESRCH)
+		return true;
+	if (status == -ENOSPC) {
+		log_notice("tracing has stopped, since the trace buffer is full");
+		experiment_stop(experiment, RUN_FILLED_BUFFER, NULL);
+	} else {
+		const char *cause = status == -ENOMEM ? strerror(ENOMEM) : error->text;
+
+		log_notice("tracing has stopped at tracepoint %u: %s", tracepoint->id.number,
+			   cause);
+		stop_at(experiment, tracepoint, RUN_FAILED, cause);
+	}
+	return false;
+}
+
+static struct collector collector_for(struct experiment *experiment, struct thread *thread,
+				      struct error *error)
+{
+	return (struct collector){ .thread = thread,
+				   .variables = &experiment->variables,
+				   .register_count = experiment->register_count,
+				   .limit = experiment->frames.size,
+				   .blocks = &experiment->blocks,
+				   .error = error };
+}
+
+static int make_frame(struct experiment *experiment, struct collector *collector,
+		      struct tracepoint *tracepoint, const trace_action_list *actions)
+{
+	int status = collector_run(collector, actions);
+
+	if (status == 0)
+		status = frames_add(&experiment->frames, tracepoint->id.number,
+				    thread_pc(collector->thread), collector->blocks);
+	if (status == 0)
+		tracepoint->bytes_collected += collector->blocks->size;
+	return status;
+}
+
+/* The count is for all of a tracepoint's addresses together. */
+static void check_pass_count(struct experiment *experiment, const struct tracepoint *tracepoint)
+{
+	uint64_t hits = 0;
+
+	if (tracepoint->pass_count == 0)
+		return;
+	array_for_each(other, &experiment->tracepoints)
+		if ((*other)->id.number == tracepoint->id.number)
+			hits += (*other)->hits;
+	if (hits >= tracepoint->pass_count)
+		stop_at(experiment, tracepoint, RUN_REACHED_PASS_COUNT, NULL);
+}
+
+static void forget_ended_threads(struct experiment *experiment)
+{
+	for (size_t i = experiment->steppings.count; i-- > 0;) {
+		struct thread *thread =
+			thread_find(experiment->tracer, experiment->steppings.items[i].tid);
+
+		if (!thread || !thread->reports_steps)
+			array_swap_remove(&experiment->steppings, i);
+	}
+}
+
+static int start_stepping(struct experiment *experiment, struct thread *thread,
+			  struct tracepoint *tracepoint)
+{
+	struct stepping stepping = { thread->tid, tracepoint, tracepoint->step_count };
+
+	forget_ended_threads(experiment);
+	thread->reports_steps = true;
+	return array_push(&experiment->steppings, stepping) ? 0 : -ENOMEM;
+}
+
+static void take_hit(struct experiment *experiment, struct thread *thread,
+		     struct tracepoint *tracepoint)
+{
+	struct error error;
+	struct collector collector = collector_for(experiment, thread, &error);
+	bool is_true;
+	int status = collector_test(&collector, &tracepoint->condition, &is_true);
+
+	if (is_true) {
+		tracepoint->hits++;
+		status = make_frame(experiment, &collector, tracepoint, &tracepoint->actions);
+		if (status == 0 && tracepoint->step_count > 0)
+			status = start_stepping(experiment, thread, tracepoint);
+	}
+	if (survives(experiment, tracepoint, status, &error) && is_true &&
+	    tracepoint->step_count == 0)
+		check_pass_count(experiment, tracepoint);
+}
+
+static void on_probe_hit(void *context, struct thread *thread)
+{
+	struct experiment *experiment = context;
+	const tracepoint_table *table = &experiment->tracepoints;
+	struct tracepoint_id here = { .address = thread_pc(thread) };
+
+	for (size_t i = tracepoint_lower_bound(table, here);
+	     i < table->count && table->items[i]->id.address == here.address; i++)
+		if (table->items[i]->is_armed)
+			take_hit(experiment, thread, table->items[i]);
+}
+
+static void take_step(struct experiment *experiment, struct thread *thread, size_t index)
+{
+	struct stepping *stepping = &experiment->steppings.items[index];
+	struct tracepoint *tracepoint = stepping->tracepoint;
+	struct error error;
+	struct collector collector = collector_for(experiment, thread, &error);
+	int status = make_frame(experiment, &collector, tracepoint, &tracepoint->step_actions);
+
+	if (!survives(experiment, tracepoint, status, &error))
+		return;
+	if (--stepping->steps_left > 0) {
+		thread->reports_steps = true;
+		return;
+	}
+	array_swap_remove(&experiment->steppings, index);
+	check_pass_count(experiment, tracepoint);
+}
+
+static void on_step(void *context, struct thread *thread)
+{
+	struct experiment *experiment = context;
+
+	thread->reports_steps = false;
+	for (size_t i = experiment->steppings.count; i-- > 0 && experiment->space;)
+		if (experiment->steppings.items[i].tid == thread->tid)
+			take_step(experiment, thread, i);
+}
+
+static void on_space_ending(void *context, struct space *space)
+{
+	struct experiment *experiment = context;
+
+	if (space == experiment->space)
+		experiment_stop(experiment, RUN_STOPPED, "the program is gone");
+}
+
+void experiment_init(struct experiment *experiment, struct tracer *tracer)
+{
+	*experiment = (struct experiment){ .tracer = tracer, .frames.size = FRAMES_DEFAULT_SIZE };
+	experiment_reset(experiment);
+	tracer->hooks.probe_hit = (struct thread_hook){ on_probe_hit, experiment };
+	tracer->hooks.stepped = (struct thread_hook){ on_step, experiment };
+	tracer->hooks.space_ending = (struct space_hook){ on_space_ending, experiment };
+}
+
+static void forget_definitions(struct experiment *experiment)
+{
+	forget_run(experiment);
+	tracepoint_table_free(&experiment->tracepoints);
+	array_free(&experiment->constant_memory);
+}
+
+int experiment_reset(struct experiment *experiment)
+{
+	forget_definitions(experiment);
+	return variables_reset(&experiment->variables);
+}
+
+void experiment_free(struct experiment *experiment)
+{
+	forget_definitions(experiment);
+	variables_free(&experiment->variables);
+	buffer_free(&experiment->user);
+	buffer_free(&experiment->notes);
+}
+
+static void describe_end(const struct experiment *experiment, struct buffer *out)
+{
+	static const char *const names[] = {
+		[RUN_NEVER_STARTED] = "tnotrun",	 [RUN_STOPPED] = "tstop",
+		[RUN_FILLED_BUFFER] = "tfull",		 [RUN_LOST_CLIENT] = "tdisconnected",
+		[RUN_REACHED_PASS_COUNT] = "tpasscount", [RUN_FAILED] = "terror",
+	};
+
+	buffer_printf(out, ";%s:", names[experiment->end]);
+	if (experiment->end == RUN_STOPPED || experiment->end == RUN_FAILED) {
+		hex_encode(out, experiment->end_note.data, experiment->end_note.size);
+		buffer_add_char(out, ':');
+	}
+	buffer_printf(out, "%x", experiment->end_tracepoint);
+}
+
+void experiment_describe_status(const struct experiment *experiment, struct buffer *out)
+{
+	const struct frames *frames = &experiment->frames;
+	struct scanner contents = frames_contents(frames);
+
+	buffer_add_char(out, experiment->space ? '1' : '0');
+	describe_end(experiment, out);
+	buffer_printf(out, ";tframes:%zx;tcreated:%" PRIx64 ";tfree:%" PRIx64 ";tsize:%" PRIx64,
+		      frames_count(frames), frames->created,
+		      frames->size - MIN(scanner_left(&contents), frames->size), frames->size);
+	buffer_printf(out, ";circular:%d;disconn:%d;starttime:%" PRIx64 ";stoptime:%" PRIx64,
+		      frames->is_circular, experiment->outlives_client,
+		      (uint64_t)experiment->start_time, (uint64_t)experiment->stop_time);
+	buffer_add_string(out, ";username:");
+	hex_encode(out, experiment->user.data, experiment->user.size);
+	buffer_add_string(out, ";notes:");
+	hex_encode(out, experiment->notes.data, experiment->notes.size);
+}

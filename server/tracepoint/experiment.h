@@ -1,0 +1,65 @@
+/* A tracing experiment: its tracepoints, its variables, and the frames of its latest run. */
+#pragma once
+
+#include "server/process/tracer.h"
+#include "server/tracepoint/frames.h"
+#include "server/tracepoint/tracepoint.h"
+#include "server/tracepoint/variables.h"
+
+enum run_end {
+	RUN_NEVER_STARTED,
+	RUN_STOPPED,
+	RUN_FILLED_BUFFER,
+	RUN_LOST_CLIENT,
+	RUN_REACHED_PASS_COUNT,
+	RUN_FAILED,
+};
+
+/* A `while-stepping` action in progress. */
+struct stepping {
+	pid_t tid;
+	struct tracepoint *tracepoint;
+	uint64_t steps_left;
+};
+
+struct experiment {
+	struct tracer *tracer;
+	tracepoint_table tracepoints;
+	variable_table variables;
+	ARRAY(struct range) constant_memory; /* a frame shows it as it is now */
+	struct frames frames;
+	bool outlives_client;
+	struct buffer user, notes;
+
+	struct space *space;	 /* NULL unless it is running */
+	const struct arch *arch; /* of the frames */
+	unsigned register_count;
+	ARRAY(struct stepping) steppings;
+	struct buffer blocks; /* of the frame being made */
+
+	int64_t start_time, stop_time;
+	enum run_end end;
+	unsigned end_tracepoint;
+	struct buffer end_note;
+};
+
+/* Takes the tracer's `probe_hit`, `stepped` and `space_ending` hooks. */
+void experiment_init(struct experiment *experiment, struct tracer *tracer);
+void experiment_free(struct experiment *experiment);
+
+/* Stops it, and forgets the tracepoints, the variables and the frames. */
+int experiment_reset(struct experiment *experiment);
+
+/* Starts a fresh run. A frame's registers are the first `register_count` of the architecture. */
+int experiment_start(struct experiment *experiment, struct space *space, unsigned register_count,
+		     struct error *error);
+
+/* Does nothing unless it is running. `note` may be NULL. */
+void experiment_stop(struct experiment *experiment, enum run_end end, const char *note);
+
+/* Has a running experiment take account of a new tracepoint, or of a change to `is_enabled`. */
+int experiment_update(struct experiment *experiment, struct tracepoint *tracepoint,
+		      struct error *error);
+
+/* As qTStatus gives it, less the leading T. */
+void experiment_describe_status(const struct experiment *experiment, struct buffer *out);

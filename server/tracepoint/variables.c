@@ -1,0 +1,95 @@
+#include "server/tracepoint/variables.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "protocol/codec.h"
+#include "server/trace/recorder.h"
+
+static int64_t read_timestamp(struct thread *thread UNUSED)
+{
+	return clock_date();
+}
+
+static int64_t read_tid(struct thread *thread)
+{
+	return thread ? thread->tid : 0;
+}
+
+static int64_t read_position(struct thread *thread)
+{
+	if (!thread || thread->state != THREAD_STOPPED || !thread->recorder ||
+	    !thread->recorder->type->mark)
+		return -1;
+	return (int64_t)thread->recorder->type->mark(thread->recorder);
+}
+
+static const struct {
+	const char *name;
+	int64_t (*read)(struct thread *thread);
+} builtins[] = {
+	{ "trace_timestamp", read_timestamp },
+	{ "trace_tid", read_tid },
+	{ "trace_position", read_position },
+};
+
+int variable_define(variable_table *table, uint64_t number, const char *name, int64_t initial_value)
+{
+	struct variable variable = { .initial_value = initial_value, .value = initial_value };
+
+	if (number > VARIABLE_MAX_NUMBER || strlen(name) > VARIABLE_MAX_NAME)
+		return -ERANGE;
+	while (table->count <= number)
+		if (!array_push(table, (struct variable){ 0 }))
+			return -ENOMEM;
+	if (!(variable.name = strdup(name)))
+		return -ENOMEM;
+	for (size_t i = 0; i < COUNT_OF(builtins); i++)
+		if (strcmp(name, builtins[i].name) == 0)
+			variable.builtin = builtins[i].read;
+	free(table->items[number].name);
+	table->items[number] = variable;
+	return 0;
+}
+
+struct variable *variable_find(const variable_table *table, uint64_t number)
+{
+	return number < table->count && table->items[number].name ? &table->items[number] : NULL;
+}
+
+int64_t variable_value(const struct variable *variable, struct thread *thread)
+{
+	return variable->builtin ? variable->builtin(thread) : variable->value;
+}
+
+void variables_free(variable_table *table)
+{
+	array_for_each(variable, table)
+		free(variable->name);
+	array_free(table);
+}
+
+int variables_reset(variable_table *table)
+{
+	variables_free(table);
+	return variable_define(table, 1, builtins[0].name, 0);
+}
+
+void variables_rewind(variable_table *table)
+{
+	array_for_each(variable, table)
+		variable->value = variable->initial_value;
+}
+
+void variables_describe(const variable_table *table, struct buffer *lines)
+{
+	array_for_each(variable, table) {
+		if (!variable->name)
+			continue;
+		buffer_printf(lines, "%tx:%" PRIx64 ":%d:", variable - table->items,
+			      (uint64_t)variable->initial_value, variable->builtin != NULL);
+		hex_encode_string(lines, variable->name);
+		buffer_add_char(lines, '\n');
+	}
+}

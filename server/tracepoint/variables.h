@@ -1,0 +1,37 @@
+/* Trace state variables. One that has a built-in's name reads as that built-in. */
+#pragma once
+
+#include "server/process/thread.h"
+
+enum {
+	VARIABLE_MAX_NUMBER = UINT16_MAX, /* what an agent expression can name */
+	VARIABLE_MAX_NAME = 1024,
+};
+
+struct variable {
+	char *name; /* NULL if this number is not in use */
+	int64_t initial_value, value;
+	int64_t (*builtin)(struct thread *thread);
+};
+
+/* By number. Starts zeroed. */
+typedef ARRAY(struct variable) variable_table;
+
+/* Forgets all but $trace_timestamp, which clients expect to find. */
+int variables_reset(variable_table *table);
+void variables_free(variable_table *table);
+
+/* Gives each its initial value. */
+void variables_rewind(variable_table *table);
+
+/* Appends a line for each, as qTfV and qTsV give them. */
+void variables_describe(const variable_table *table, struct buffer *lines);
+
+/* Replaces any that has this number. */
+int variable_define(variable_table *table, uint64_t number, const char *name,
+		    int64_t initial_value);
+
+struct variable *variable_find(const variable_table *table, uint64_t number);
+
+/* As `thread` sees it. That may be NULL. */
+int64_t variable_value(const struct variable *variable, struct thread *thread);
