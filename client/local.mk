@@ -17,4 +17,17 @@ libclient_a_SOURCES += \
 	client/remote/object.c client/remote/object.h \
 	client/remote/remote.c client/remote/remote.h \
 	client/remote/request.c client/remote/request.h
+
+libclient_a_SOURCES += \
+	client/cpu/cpu.c client/cpu/cpu.h \
+	client/cpu/x86.c
+
+libclient_a_SOURCES += \
+	client/debuginfo/debug_file.c client/debuginfo/debug_file.h \
+	client/debuginfo/demangle.c client/debuginfo/demangle.h \
+	client/debuginfo/elf_file.c client/debuginfo/elf_file.h \
+	client/debuginfo/module.c client/debuginfo/module.h \
+	client/debuginfo/source_map.c client/debuginfo/source_map.h \
+	client/debuginfo/symbol_sources.c client/debuginfo/symbol_sources.h \
+	client/debuginfo/symbols.c client/debuginfo/symbols.h
 endif

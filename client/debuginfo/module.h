@@ -1,0 +1,33 @@
+/* A program or library with its debug information. Addresses are those in the file. */
+#pragma once
+
+#include "client/debuginfo/source_map.h"
+#include "client/debuginfo/symbols.h"
+
+/* Paths on this machine. The last two are NULL where there is no such file. */
+struct module_files {
+	const char *binary, *debug, *supplement;
+};
+
+struct module {
+	char *name; /* without its folder */
+	Elf *binary, *debug, *supplement;
+
+	/* Each is read at first use, through the calls below. */
+	bool has_read_symbols, has_read_dwarf;
+	struct symbols symbols;
+	Dwarf *dwarf, *supplement_dwarf;
+	struct source_map *source_map;
+};
+
+/* `path` is where the binary was when it ran. module_close() may follow even a failure. */
+int module_open(struct module *module, const char *path, const struct module_files *files,
+		struct error *error);
+void module_close(struct module *module);
+
+const struct symbols *module_symbols(struct module *module);
+
+/* NULL if there is none. */
+Dwarf *module_dwarf(struct module *module);
+
+struct source_place module_source_at(struct module *module, addr_t address);

@@ -1,0 +1,207 @@
+#include "client/debuginfo/source_map.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+#include "client/debuginfo/demangle.h"
+
+enum {
+	DEEPEST_ENTRY = 1000 /* so that a damaged file cannot use up the stack */
+};
+
+/* A range of addresses that belongs to something. Spans nest. */
+struct span {
+	struct range range;
+	unsigned depth;
+	void *owner;
+	const struct span *enclosing;
+};
+
+typedef ARRAY(struct span) span_list;
+
+struct unit {
+	Dwarf_Die die;
+	bool is_read;
+	ARRAY(struct inlined *) copies;
+	span_list spans; /* of the copies */
+};
+
+struct source_map {
+	ARRAY(struct unit) units;
+	span_list spans; /* of the units; clang writes no .debug_aranges */
+};
+
+/* The linker leaves the code that it discarded at address zero. */
+static void add_spans(span_list *spans, Dwarf_Die *die, void *owner, unsigned depth)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 0 && start < end &&
+		    !array_push(spans, (struct span){ { start, end }, depth, owner, NULL }))
+			return;
+}
+
+static int compare_spans(const void *a, const void *b)
+{
+	const struct span *left = a, *right = b;
+
+	if (left->range.start != right->range.start)
+		return left->range.start < right->range.start ? -1 : 1;
+	return (int)left->depth - (int)right->depth;
+}
+
+static const struct span *first_containing(const struct span *span, addr_t address)
+{
+	while (span && !range_contains(span->range, address))
+		span = span->enclosing;
+	return span;
+}
+
+static void index_spans(span_list *spans)
+{
+	if (spans->count > 0)
+		qsort(spans->items, spans->count, sizeof(struct span), compare_spans);
+	for (size_t i = 1; i < spans->count; i++)
+		spans->items[i].enclosing =
+			first_containing(&spans->items[i - 1], spans->items[i].range.start);
+}
+
+static void *innermost_owner(const span_list *spans, addr_t address)
+{
+	size_t low = 0, high = spans->count;
+	const struct span *span;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (spans->items[middle].range.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	span = low > 0 ? first_containing(&spans->items[low - 1], address) : NULL;
+	return span ? span->owner : NULL;
+}
+
+static char *title_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *symbol =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	return (symbol ? demangle(symbol) : NULL) ?: strdup(dwarf_diename(die) ?: "??");
+}
+
+static struct source_line call_site_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word file, line;
+	Dwarf_Files *files;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr(die, DW_AT_call_file, &attribute), &file) < 0 ||
+	    dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &line) < 0 ||
+	    dwarf_getsrcfiles(dwarf_diecu(die, &unit, NULL, NULL), &files, NULL) < 0)
+		return (struct source_line){ 0 };
+	return (struct source_line){ dwarf_filesrc(files, file, NULL, NULL), (unsigned)line };
+}
+
+static const struct inlined *add_copy(struct unit *unit, Dwarf_Die *die,
+				      const struct inlined *outer)
+{
+	struct inlined *copy = malloc(sizeof(*copy));
+
+	if (!copy)
+		return outer;
+	*copy = (struct inlined){ title_of(die), call_site_of(die), outer,
+				  outer ? outer->depth + 1 : 1 };
+	if (!copy->title || !array_push(&unit->copies, copy)) {
+		free(copy->title);
+		free(copy);
+		return outer;
+	}
+	add_spans(&unit->spans, die, copy, copy->depth);
+	return copy;
+}
+
+static void add_copies_under(struct unit *unit, Dwarf_Die *parent, const struct inlined *outer,
+			     unsigned depth)
+{
+	Dwarf_Die die;
+
+	if (depth > DEEPEST_ENTRY || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		add_copies_under(unit, &die,
+				 tag == DW_TAG_inlined_subroutine ? add_copy(unit, &die, outer)
+				 : tag == DW_TAG_subprogram	  ? NULL
+								  : outer,
+				 depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+struct source_map *source_map_open(Dwarf *dwarf)
+{
+	struct source_map *map = calloc(1, sizeof(*map));
+	struct unit unit = { 0 };
+	Dwarf_CU *next = NULL;
+
+	if (!map)
+		return NULL;
+	while (dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit.die, NULL) == 0 &&
+	       array_push(&map->units, unit))
+		continue;
+	array_for_each(each, &map->units)
+		if (each->die.cu)
+			add_spans(&map->spans, &each->die, each, 0);
+	index_spans(&map->spans);
+	return map;
+}
+
+void source_map_close(struct source_map *map)
+{
+	if (!map)
+		return;
+	array_for_each(unit, &map->units) {
+		array_for_each(copy, &unit->copies) {
+			free((*copy)->title);
+			free(*copy);
+		}
+		array_free(&unit->copies);
+		array_free(&unit->spans);
+	}
+	array_free(&map->units);
+	array_free(&map->spans);
+	free(map);
+}
+
+/* Line zero is code that the compiler gives to no line. */
+static struct source_line line_at(struct unit *unit, addr_t address)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	int number;
+
+	if (dwarf_lineno(row, &number) < 0 || number == 0)
+		return (struct source_line){ 0 };
+	return (struct source_line){ dwarf_linesrc(row, NULL, NULL), (unsigned)number };
+}
+
+struct source_place source_map_find(struct source_map *map, addr_t address)
+{
+	struct unit *unit = innermost_owner(&map->spans, address);
+
+	if (!unit)
+		return (struct source_place){ 0 };
+	if (!unit->is_read) {
+		add_copies_under(unit, &unit->die, NULL, 0);
+		index_spans(&unit->spans);
+		unit->is_read = true;
+	}
+	return (struct source_place){ line_at(unit, address),
+				      innermost_owner(&unit->spans, address) };
+}

@@ -1,0 +1,153 @@
+#include "client/debuginfo/symbols.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "client/debuginfo/demangle.h"
+#include "client/debuginfo/symbol_sources.h"
+
+static int order_of(uint64_t left, uint64_t right)
+{
+	return (left > right) - (left < right);
+}
+
+/* Of aliases, `puts` comes before `_IO_puts` and `__GI__IO_puts`. */
+static int compare_by_address(const void *a, const void *b)
+{
+	const struct symbol *left = a, *right = b;
+
+	return order_of(left->range.start, right->range.start)
+		       ?: order_of(left->kind, right->kind)
+		       ?: order_of(strspn(left->name, "_"), strspn(right->name, "_"))
+		       ?: order_of(right->is_global, left->is_global)
+		       ?: order_of(strlen(left->name), strlen(right->name))
+		       ?: strcmp(left->name, right->name);
+}
+
+/* One with no size counts only where no other is, and ends where the next begins. */
+static void settle_overlaps(struct symbols *symbols)
+{
+	struct symbol *last = NULL;
+	size_t kept = 0;
+
+	array_for_each(symbol, &symbols->all) {
+		bool is_alias = last && last->range.start == symbol->range.start;
+
+		if (last && symbol->kind >= SYMBOL_LABEL &&
+		    (last->kind < SYMBOL_LABEL ? symbol->range.start < last->range.end
+					       : is_alias && symbol->kind == SYMBOL_UNNAMED)) {
+			free(symbol->name);
+			continue;
+		}
+		symbols->all.items[kept++] = *symbol;
+		if (is_alias)
+			continue;
+		if (last)
+			last->range.end = MIN(last->range.end, symbol->range.start);
+		last = &symbols->all.items[kept - 1];
+	}
+	symbols->all.count = kept;
+}
+
+static struct symbol *first_alias(const struct symbols *symbols, struct symbol *symbol)
+{
+	while (symbol > symbols->all.items && symbol[-1].range.start == symbol->range.start)
+		symbol--;
+	return symbol;
+}
+
+static size_t whole_name_length(const struct symbol *symbol)
+{
+	const char *suffix = strstr(symbol->name, ".cold");
+
+	return suffix ? (size_t)(suffix - symbol->name) : strlen(symbol->name);
+}
+
+/* Each function, with its cold parts after it. */
+static int compare_by_whole_name(const void *a, const void *b)
+{
+	const struct symbol *left = *(struct symbol *const *)a, *right = *(struct symbol *const *)b;
+	size_t left_length = whole_name_length(left), right_length = whole_name_length(right);
+
+	return order_of(left_length, right_length)
+		       ?: memcmp(left->name, right->name, left_length)
+		       ?: strcmp(left->name, right->name);
+}
+
+static bool has_same_whole_name(const struct symbol *a, const struct symbol *b)
+{
+	size_t length = whole_name_length(a);
+
+	return length == whole_name_length(b) && memcmp(a->name, b->name, length) == 0;
+}
+
+static bool join_cold_parts(struct symbols *symbols)
+{
+	struct symbol **by_name = calloc(symbols->all.count, sizeof(*by_name)), *whole = NULL;
+
+	if (!by_name)
+		return false;
+	for (size_t i = 0; i < symbols->all.count; i++)
+		by_name[i] = &symbols->all.items[i];
+	qsort(by_name, symbols->all.count, sizeof(*by_name), compare_by_whole_name);
+	for (size_t i = 0; i < symbols->all.count; i++) {
+		struct symbol *symbol = by_name[i];
+
+		if (!whole || !strstr(symbol->name, ".cold") || !has_same_whole_name(whole, symbol))
+			whole = symbol;
+		symbol->function = first_alias(symbols, whole);
+	}
+	free(by_name);
+	return true;
+}
+
+int symbols_read(struct symbols *symbols, Elf *binary, Elf *debug, const char *binary_name)
+{
+	if (!symbols_add_tables(symbols, binary) ||
+	    (debug && !symbols_add_tables(symbols, debug)) || !symbols_add_stubs(symbols, binary) ||
+	    !symbols_add_unnamed(symbols, binary, binary_name))
+		return -ENOMEM;
+	if (symbols->all.count == 0)
+		return 0;
+	qsort(symbols->all.items, symbols->all.count, sizeof(struct symbol), compare_by_address);
+	settle_overlaps(symbols);
+	return join_cold_parts(symbols) ? 0 : -ENOMEM;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	array_for_each(symbol, &symbols->all) {
+		free(symbol->name);
+		free(symbol->title);
+	}
+	array_free(&symbols->all);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, addr_t address, addr_t *end)
+{
+	size_t low = 0, high = symbols->all.count;
+	const struct symbol *symbol;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (symbols->all.items[middle].range.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*end = low < symbols->all.count ? symbols->all.items[low].range.start : UINT64_MAX;
+	symbol = low > 0 ? first_alias(symbols, &symbols->all.items[low - 1]) : NULL;
+	if (!symbol || !range_contains(symbol->range, address))
+		return NULL;
+	*end = symbol->range.end;
+	return symbol;
+}
+
+/* Few symbols are ever shown, so each is demangled when it first is. */
+const char *symbol_title(const struct symbol *symbol)
+{
+	if (!symbol->title)
+		((struct symbol *)symbol)->title = demangle(symbol->name) ?: strdup(symbol->name);
+	return symbol->title ?: symbol->name;
+}

@@ -1,0 +1,39 @@
+/* The functions of one binary, by address. Addresses are those in the file. */
+#pragma once
+
+#include "base/array.h"
+#include "client/debuginfo/elf_file.h"
+
+/* Where a symbol came from. Where two overlap, the earlier kind wins. */
+enum symbol_kind {
+	SYMBOL_FUNCTION,
+	SYMBOL_STUB,	/* a PLT entry */
+	SYMBOL_LABEL,	/* it has no size of its own */
+	SYMBOL_UNNAMED, /* only the unwind table knows of it; it is called BINARY+OFFSET */
+};
+
+struct symbol {
+	struct range range;
+	char *name; /* as linked, without a version */
+	enum symbol_kind kind;
+	bool is_global;
+
+	/* The function that this is part of: itself, unless it is the cold part of another. */
+	const struct symbol *function;
+	char *title; /* see symbol_title() */
+};
+
+/* In order of address. Of several at one address, the first has the best name. */
+struct symbols {
+	ARRAY(struct symbol) all;
+};
+
+/* `debug` may be NULL. Returns zero or -ENOMEM; a damaged table only yields fewer symbols. */
+int symbols_read(struct symbols *symbols, Elf *binary, Elf *debug, const char *binary_name);
+void symbols_free(struct symbols *symbols);
+
+/* The symbol that covers `address`, or NULL. `*end` is where the answer may next change. */
+const struct symbol *symbols_find(const struct symbols *symbols, addr_t address, addr_t *end);
+
+/* The name to show: demangled, where that applies. */
+const char *symbol_title(const struct symbol *symbol);
