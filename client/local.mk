@@ -30,4 +30,21 @@ libclient_a_SOURCES += \
 	client/debuginfo/source_map.c client/debuginfo/source_map.h \
 	client/debuginfo/symbol_sources.c client/debuginfo/symbol_sources.h \
 	client/debuginfo/symbols.c client/debuginfo/symbols.h
+
+libclient_a_SOURCES += \
+	client/recording/description.c client/recording/description.h \
+	client/recording/folder.c client/recording/folder.h \
+	client/recording/lldb_bundle.c client/recording/lldb_bundle.h \
+	client/recording/manifest.c client/recording/manifest.h \
+	client/recording/memory_image.c client/recording/memory_image.h \
+	client/recording/recording.c client/recording/recording.h
+
+libclient_a_SOURCES += \
+	client/decode/bts.c \
+	client/decode/call_stack.c client/decode/call_stack.h \
+	client/decode/calls.c client/decode/calls.h \
+	client/decode/code.c client/decode/code.h \
+	client/decode/history.c client/decode/history.h \
+	client/decode/pt.c \
+	client/decode/walk.c client/decode/walk.h
 endif

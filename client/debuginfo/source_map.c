@@ -117,7 +117,7 @@ static const struct inlined *add_copy(struct unit *unit, Dwarf_Die *die,
 	if (!copy)
 		return outer;
 	*copy = (struct inlined){ title_of(die), call_site_of(die), outer,
-				  outer ? outer->depth + 1 : 1 };
+				  outer ? outer->depth + 1 : 1, (unsigned)unit->copies.count };
 	if (!copy->title || !array_push(&unit->copies, copy)) {
 		free(copy->title);
 		free(copy);

@@ -16,6 +16,7 @@ struct inlined {
 	struct source_line call;
 	const struct inlined *outer; /* the copy that this one is inside, or NULL */
 	unsigned depth;		     /* 1 if there is none */
+	unsigned number;	     /* among the copies in its unit */
 };
 
 struct source_place {

@@ -101,6 +101,32 @@ static bool join_cold_parts(struct symbols *symbols)
 	return true;
 }
 
+static enum symbol_role find_role(const struct symbol *symbol)
+{
+	static const struct {
+		const char *prefix;
+		enum symbol_role role;
+	} known[] = {
+		{ "dl_runtime_resolve", ROLE_FORWARDS },
+		{ "x86_indirect_thunk", ROLE_FORWARDS },
+		{ "setjmp", ROLE_SETS_JUMP },
+		{ "sigsetjmp", ROLE_SETS_JUMP },
+		{ "longjmp", ROLE_UNWINDS },
+		{ "siglongjmp", ROLE_UNWINDS },
+		{ "Unwind_RaiseException", ROLE_UNWINDS },
+		{ "Unwind_Resume", ROLE_UNWINDS },
+		{ "Unwind_ForcedUnwind", ROLE_UNWINDS },
+	};
+	const char *name = symbol->name + strspn(symbol->name, "_");
+
+	if (symbol->kind == SYMBOL_STUB)
+		return ROLE_FORWARDS;
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (strncmp(name, known[i].prefix, strlen(known[i].prefix)) == 0)
+			return known[i].role;
+	return ROLE_ORDINARY;
+}
+
 int symbols_read(struct symbols *symbols, Elf *binary, Elf *debug, const char *binary_name)
 {
 	if (!symbols_add_tables(symbols, binary) ||
@@ -111,6 +137,8 @@ int symbols_read(struct symbols *symbols, Elf *binary, Elf *debug, const char *b
 		return 0;
 	qsort(symbols->all.items, symbols->all.count, sizeof(struct symbol), compare_by_address);
 	settle_overlaps(symbols);
+	array_for_each(symbol, &symbols->all)
+		symbol->role = find_role(symbol);
 	return join_cold_parts(symbols) ? 0 : -ENOMEM;
 }
 

@@ -12,10 +12,19 @@ enum symbol_kind {
 	SYMBOL_UNNAMED, /* only the unwind table knows of it; it is called BINARY+OFFSET */
 };
 
+/* What a function does to the stack of calls, where that is more than to return. */
+enum symbol_role {
+	ROLE_ORDINARY,
+	ROLE_FORWARDS, /* it passes its call on, as a PLT stub does */
+	ROLE_SETS_JUMP,
+	ROLE_UNWINDS, /* it ends calls of other functions */
+};
+
 struct symbol {
 	struct range range;
 	char *name; /* as linked, without a version */
 	enum symbol_kind kind;
+	enum symbol_role role;
 	bool is_global;
 
 	/* The function that this is part of: itself, unless it is the cold part of another. */

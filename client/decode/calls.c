@@ -1,0 +1,452 @@
+#include "client/decode/calls.h"
+
+#include <errno.h>
+
+#include "client/decode/call_stack.h"
+
+enum {
+	LONGEST_SIGNAL_RETURN = 3 /* instructions in the code that a handler returns to */
+};
+
+struct tree {
+	struct history_sink history;
+	struct call_stack stack;
+	const struct code *code;
+
+	struct call_survey *findings;	  /* in the first pass */
+	const struct call_survey *survey; /* in the second */
+	size_t section, next_outer;
+
+	bool has_begun; /* this section */
+	struct insn last;
+	struct source_line last_line;
+
+	bool is_leaving_handler;
+	struct linkage handler;
+};
+
+/* Counts what the second pass will tell its sink. */
+struct surveyor {
+	struct call_sink sink;
+	struct call_survey *survey;
+};
+
+static enum symbol_role role_of(const struct symbol *function)
+{
+	return function ? function->role : ROLE_ORDINARY;
+}
+
+static bool is_entry(const struct place *place)
+{
+	return place->symbol && place->offset == 0 && place->symbol == place->symbol->function;
+}
+
+static struct frame *top_function(const struct tree *tree)
+{
+	return frame_of_function(stack_top(&tree->stack));
+}
+
+static struct frame *caller_of(const struct tree *tree, struct frame *function)
+{
+	return function > tree->stack.frames.items ? frame_of_function(function - 1) : NULL;
+}
+
+/* The function that a return from `function` really ends: the first of a chain of tail calls. */
+static struct frame *chain_start(const struct tree *tree, struct frame *function)
+{
+	while (function->linkage.kind == CALL_TAIL && caller_of(tree, function))
+		function = caller_of(tree, function);
+	return function;
+}
+
+static void push(struct tree *tree, const struct place *place, enum call_kind kind)
+{
+	stack_push(&tree->stack, place, &(struct linkage){ .kind = kind });
+}
+
+static void note_outer(struct tree *tree, const struct place *place)
+{
+	struct outer_call outer = { tree->section,
+				    { CALL_RUNNING, place->source.inlined, .place = *place } };
+
+	for (;;) {
+		const struct inlined *inlined = outer.call.inlined;
+
+		tree->stack.is_out_of_memory |= !array_push(&tree->findings->outer, outer);
+		tree->stack.depth++;
+		if (!inlined)
+			return;
+		outer.call.inlined = inlined->outer;
+		outer.call.place.source = (struct source_place){ inlined->call, inlined->outer };
+	}
+}
+
+/* The stack is empty, and control has gone back to a call that began before the section. */
+static void find_outer(struct tree *tree, const struct place *place)
+{
+	struct place call = code_place(tree->code, place->address - 1);
+
+	if (place_function(&call) != place_function(place))
+		call = *place;
+	if (tree->findings)
+		note_outer(tree, &call);
+	stack_push_outer(&tree->stack, &call);
+}
+
+static void begin_section(struct tree *tree, const struct place *place)
+{
+	const struct call_survey *survey = tree->survey;
+	size_t first = tree->next_outer;
+
+	while (survey && tree->next_outer < survey->outer.count &&
+	       survey->outer.items[tree->next_outer].section == tree->section)
+		tree->next_outer++;
+	for (size_t i = tree->next_outer; i > first; i--)
+		stack_show(&tree->stack, survey->outer.items[i - 1].call);
+	push(tree, place, is_entry(place) ? CALL_PLAIN : CALL_RUNNING);
+	tree->has_begun = true;
+}
+
+/* Of several calls of one function, that which called setjmp there; or else the innermost. */
+static struct frame *find_open_call(const struct tree *tree, const struct place *place,
+				    bool *is_unwinding)
+{
+	struct frame *innermost = NULL;
+
+	for (struct frame *frame = top_function(tree); frame; frame = caller_of(tree, frame)) {
+		*is_unwinding |= role_of(frame->function) == ROLE_UNWINDS;
+		if (frame->function != place_function(place))
+			continue;
+		if (frame->jump_target == place->address || !*is_unwinding)
+			return frame;
+		innermost = innermost ?: frame;
+	}
+	return innermost;
+}
+
+/* Control has come into the middle of a function, and no open call expected to return there. */
+static void land(struct tree *tree, const struct place *place)
+{
+	struct call_stack *stack = &tree->stack;
+	bool is_unwinding = false;
+	struct frame *frame =
+		stack->frames.count > 0 ? find_open_call(tree, place, &is_unwinding) : NULL;
+
+	if (frame) {
+		if (stack_unwind_to(stack, frame))
+			stack_resume(stack, place);
+	} else if (stack->frames.count == 0 || is_unwinding) {
+		stack_pop_through(stack, stack->frames.items);
+		find_outer(tree, place);
+	} else {
+		push(tree, place, CALL_RESUMED);
+	}
+}
+
+static void enter(struct tree *tree, const struct place *place, const struct linkage *linkage)
+{
+	if (tree->stack.frames.count > 0 && role_of(place_function(place)) == ROLE_SETS_JUMP &&
+	    linkage->kind == CALL_PLAIN)
+		top_function(tree)->jump_target = linkage->return_address;
+	stack_push(&tree->stack, place, linkage);
+}
+
+/* A chain holds each function once, so that functions which jump to each other do not pile up. */
+static void take_tail_call(struct tree *tree, const struct place *place, struct source_line from)
+{
+	struct frame *start = chain_start(tree, top_function(tree)), *frame = top_function(tree);
+	struct linkage linkage = { .kind = CALL_TAIL, .from = from };
+
+	while (frame > start && frame->function != place_function(place))
+		frame = caller_of(tree, frame);
+	if (frame->function == place_function(place)) {
+		if (!is_entry(place)) {
+			stack_unwind_to(&tree->stack, frame);
+			return;
+		}
+		linkage = frame->linkage;
+		linkage.from = from;
+		stack_pop_through(&tree->stack, frame);
+	}
+	stack_push(&tree->stack, place, &linkage);
+}
+
+static void take_forwarding(struct tree *tree, const struct place *place)
+{
+	struct linkage linkage = top_function(tree)->linkage;
+
+	stack_pop_through(&tree->stack, top_function(tree));
+	if (linkage.kind == CALL_TAIL && tree->stack.frames.count > 0)
+		take_tail_call(tree, place, linkage.from);
+	else
+		enter(tree, place, &linkage);
+}
+
+static void take_jump(struct tree *tree, const struct place *place)
+{
+	struct frame *function = top_function(tree);
+
+	if (function->function == place_function(place)) {
+		if (place->address <= tree->last.address)
+			function->lap = ++tree->stack.laps;
+	} else if (role_of(function->function) == ROLE_FORWARDS) {
+		take_forwarding(tree, place);
+	} else if (is_entry(place) || !place->symbol || tree->last.kind != INSN_INDIRECT_JUMP) {
+		take_tail_call(tree, place, tree->last_line);
+	} else {
+		land(tree, place);
+	}
+}
+
+static bool is_signal_return(const struct block *block)
+{
+	return block->last.kind == INSN_SYSCALL && block->count <= LONGEST_SIGNAL_RETURN;
+}
+
+/* BTS cannot tell a signal just after an indirect branch from that branch's target. */
+static void leave_handler(struct tree *tree)
+{
+	struct frame *start = chain_start(tree, top_function(tree));
+
+	if (start->linkage.kind != CALL_SIGNAL)
+		start = top_function(tree);
+	tree->handler = start->linkage;
+	tree->is_leaving_handler = true;
+	stack_pop_through(&tree->stack, start);
+}
+
+/* By longjmp, or because a function between was entered in a way that left no return address. */
+static bool return_further(struct tree *tree, const struct place *place, struct frame *start)
+{
+	bool is_expected = start->linkage.return_address == 0;
+	struct frame *frame = start;
+
+	while (frame && frame->linkage.return_address != place->address)
+		frame = caller_of(tree, frame);
+	if (!frame || !caller_of(tree, frame))
+		return false;
+	stack_pop_through(&tree->stack, frame);
+	if (!is_expected)
+		stack_resume(&tree->stack, place);
+	return true;
+}
+
+static void take_return(struct tree *tree, const struct block *block)
+{
+	struct frame *start = chain_start(tree, top_function(tree));
+	const struct place *place = &block->place;
+
+	if (start->linkage.return_address == place->address && caller_of(tree, start)) {
+		stack_pop_through(&tree->stack, start);
+	} else if (is_signal_return(block)) {
+		leave_handler(tree);
+	} else if (is_entry(place)) { /* a retpoline, or the start of a coroutine */
+		stack_pop_through(&tree->stack, start);
+		push(tree, place, CALL_PLAIN);
+	} else if (!return_further(tree, place, start)) {
+		stack_pop_through(&tree->stack, start);
+		land(tree, place);
+	}
+}
+
+static bool can_lead_to(const struct insn *insn, addr_t address)
+{
+	switch (insn->kind) {
+	case INSN_CONDITIONAL:
+		return address == insn->target || address == insn_end(insn);
+	case INSN_JUMP:
+	case INSN_CALL:
+		return address == insn->target;
+	case INSN_PLAIN:
+	case INSN_SYSCALL:
+	case INSN_FAR:
+		return address == insn_end(insn);
+	default:
+		return true;
+	}
+}
+
+static void take_diversion(struct tree *tree, const struct place *place)
+{
+	bool is_restart = place->address == tree->last.address;
+
+	if (!is_restart && (is_entry(place) || !place->symbol))
+		stack_push(&tree->stack, place,
+			   &(struct linkage){ .kind = CALL_SIGNAL,
+					      .from = tree->last_line,
+					      .interrupted = tree->last });
+	else
+		land(tree, place);
+}
+
+/* A call of the next instruction only fetches its address. */
+static void follow(struct tree *tree, const struct block *block, bool is_diverted)
+{
+	const struct place *place = &block->place;
+	const struct insn *last = &tree->last;
+
+	if (is_diverted || !can_lead_to(last, place->address))
+		take_diversion(tree, place);
+	else if (last->kind == INSN_RETURN)
+		take_return(tree, block);
+	else if (last->kind == INSN_INDIRECT_CALL ||
+		 (last->kind == INSN_CALL && last->target != insn_end(last)))
+		enter(tree, place,
+		      &(struct linkage){ CALL_PLAIN, insn_end(last), .from = tree->last_line });
+	else
+		take_jump(tree, place);
+}
+
+/* The instruction before the signal has yet to take effect on the tree. */
+static void follow_signal_return(struct tree *tree, const struct block *block)
+{
+	tree->is_leaving_handler = false;
+	if (tree->handler.kind == CALL_SIGNAL) {
+		tree->last = tree->handler.interrupted;
+		tree->last_line = tree->handler.from;
+		follow(tree, block, false);
+	} else if (is_entry(&block->place) && tree->stack.frames.count > 0) {
+		stack_push(&tree->stack, &block->place, &tree->handler);
+	} else {
+		land(tree, &block->place);
+	}
+}
+
+static void tell_ran(struct tree *tree, const struct block *block, unsigned first, unsigned end)
+{
+	struct call_sink *sink = tree->stack.sink;
+
+	if (sink->ran && end > first)
+		sink->ran(sink, block, first, end, tree->stack.depth);
+}
+
+static void run_through(struct tree *tree, const struct run *run)
+{
+	const struct block *block = run->block;
+	unsigned first = 0;
+
+	if (!tree->is_leaving_handler &&
+	    (block->has_inlined_code || stack_top(&tree->stack)->inlined)) {
+		for (unsigned i = 0; i < run->count; i++) {
+			struct place place;
+
+			if (block->insns[i].source.inlined == stack_top(&tree->stack)->inlined)
+				continue;
+			tell_ran(tree, block, first, i);
+			first = i;
+			place = block_place(block, i);
+			stack_move_to(&tree->stack, &place);
+		}
+	}
+	tell_ran(tree, block, first, run->count);
+}
+
+static void remember_last(struct tree *tree, const struct run *run)
+{
+	const struct block *block = run->block;
+	unsigned index = run->count - 1;
+
+	tree->last = block->last;
+	if (run->count < block->count)
+		tree->last = (struct insn){ .address = block_address(block, index),
+					    .size = block->insns[index + 1].offset -
+						    block->insns[index].offset };
+	tree->last_line = block->insns[index].source.line;
+}
+
+static void on_run(struct history_sink *sink, const struct run *run)
+{
+	struct tree *tree = CONTAINER_OF(sink, struct tree, history);
+
+	if (tree->stack.is_out_of_memory)
+		return;
+	if (!tree->has_begun)
+		begin_section(tree, &run->block->place);
+	else if (!tree->is_leaving_handler)
+		follow(tree, run->block, run->is_diverted);
+	else if (tree->last.kind != INSN_PLAIN ||
+		 run->block->place.address != insn_end(&tree->last))
+		follow_signal_return(tree, run->block);
+	if (!tree->stack.is_out_of_memory)
+		run_through(tree, run);
+	remember_last(tree, run);
+	sink->is_done = tree->stack.sink->is_done || tree->stack.is_out_of_memory;
+}
+
+static void on_break(struct history_sink *sink, const struct history_break *cause)
+{
+	struct tree *tree = CONTAINER_OF(sink, struct tree, history);
+
+	stack_clear(&tree->stack);
+	tree->has_begun = tree->is_leaving_handler = false;
+	tree->section++;
+	tree->stack.sink->interrupt(tree->stack.sink, cause);
+}
+
+static int grow(struct tree *tree, struct decoder *decoder, const struct recorded_thread *thread,
+		struct history_position from, struct error *error)
+{
+	int status;
+
+	tree->history = (struct history_sink){ .run = on_run, .interrupt = on_break };
+	tree->code = &decoder->code;
+	status = history_decode(decoder, thread, from, &tree->history, error);
+	stack_clear(&tree->stack);
+	array_free(&tree->stack.frames);
+	if (status == 0 && tree->stack.is_out_of_memory)
+		return error_system(error, -ENOMEM, "cannot follow the calls of thread %d",
+				    thread->tid);
+	return status;
+}
+
+static void count_call(struct call_sink *sink, const struct call *call)
+{
+	struct call_survey *survey = CONTAINER_OF(sink, struct surveyor, sink)->survey;
+
+	if (survey->events++ == survey->opening_events && (call->depth == 0 || call->inlined))
+		survey->opening_events++;
+}
+
+static void count_break(struct call_sink *sink, const struct history_break *cause UNUSED)
+{
+	CONTAINER_OF(sink, struct surveyor, sink)->survey->events++;
+}
+
+int calls_survey(struct decoder *decoder, const struct recorded_thread *thread,
+		 struct history_position from, struct call_survey *survey, struct error *error)
+{
+	struct surveyor surveyor = {
+		{ .enter = count_call, .resume = count_call, .interrupt = count_break }, survey
+	};
+	struct tree tree = { .stack.sink = &surveyor.sink, .findings = survey };
+	int status;
+
+	call_survey_free(survey);
+	status = grow(&tree, decoder, thread, from, error);
+	survey->events += survey->outer.count;
+	array_for_each(outer, &survey->outer)
+		survey->opening_events += outer->section == 0;
+	return status;
+}
+
+void call_survey_free(struct call_survey *survey)
+{
+	array_free(&survey->outer);
+	*survey = (struct call_survey){ 0 };
+}
+
+int calls_decode(struct decoder *decoder, const struct recorded_thread *thread,
+		 struct history_position from, const struct call_survey *survey,
+		 struct call_sink *sink, struct error *error)
+{
+	struct tree tree = { .stack.sink = sink, .survey = survey };
+
+	return grow(&tree, decoder, thread, from, error);
+}
+
+const char *call_title(const struct call *call)
+{
+	if (call->inlined)
+		return call->inlined->title;
+	return call->place.symbol ? symbol_title(call->place.symbol->function) : NULL;
+}

@@ -1,0 +1,68 @@
+#include "client/decode/history.h"
+
+#include "client/decode/walk.h"
+
+void decoder_free(struct decoder *decoder)
+{
+	code_free(&decoder->code);
+}
+
+static int decode_piece(struct walk *walk, uint64_t offset, struct error *error)
+{
+	struct stored_file *trace = walk->piece->trace;
+	int status = code_use(&walk->decoder->code, walk->piece->map, error)
+			     ?: stored_file_map(trace, &walk->trace, error);
+
+	if (status < 0)
+		return status;
+	walk->released = 0;
+	status = (walk->decoder->recording->format == FORMAT_PT ? walk_pt : walk_bts)(walk, offset,
+										      error);
+	stored_file_unmap(trace, walk->trace);
+	walk->done += trace->size;
+	return status;
+}
+
+static void join_pieces(struct walk *walk, const struct piece *next)
+{
+	walk->expected_start = next->start;
+	if (next->execs == walk->piece->execs)
+		return;
+	walk->is_in_gap = false;
+	walk->sink->interrupt(walk->sink, &(struct history_break){ .kind = BREAK_EXEC,
+								   .text = next->map->program });
+}
+
+int history_decode(struct decoder *decoder, const struct recorded_thread *thread,
+		   struct history_position from, struct history_sink *sink, struct error *error)
+{
+	struct walk walk = { .decoder = decoder, .sink = sink };
+	int status = 0;
+
+	for (size_t i = from.piece; i < thread->pieces.count; i++)
+		walk.total += thread->pieces.items[i].trace->size;
+	for (size_t i = from.piece; i < thread->pieces.count && status == 0 && !sink->is_done;
+	     i++) {
+		if (walk.piece)
+			join_pieces(&walk, &thread->pieces.items[i]);
+		walk.piece = &thread->pieces.items[i];
+		status = decode_piece(&walk, i == from.piece ? from.offset : 0, error);
+	}
+	return status;
+}
+
+bool history_position_near_end(const struct recorded_thread *thread, uint64_t size,
+			       struct history_position *position)
+{
+	for (size_t i = thread->pieces.count; i-- > 0;) {
+		uint64_t piece_size = thread->pieces.items[i].trace->size;
+
+		if (size < piece_size) {
+			*position = (struct history_position){ i, piece_size - size };
+			return true;
+		}
+		size -= piece_size;
+	}
+	*position = (struct history_position){ 0 };
+	return false;
+}

@@ -1,0 +1,56 @@
+/* A thread's history, streamed from its trace in either format. */
+#pragma once
+
+#include "client/decode/code.h"
+
+/* The first `count` instructions of a block ran. The block lasts only until the sink returns. */
+struct run {
+	const struct block *block;
+	unsigned count;
+	bool is_diverted; /* the trace says that the last instruction did not lead here */
+};
+
+enum break_kind {
+	BREAK_GAP,
+	BREAK_EXEC,
+};
+
+/* What follows one does not continue what came before. */
+struct history_break {
+	enum break_kind kind;
+	const char *text;  /* the reason for the gap, or the new program */
+	const char *trace; /* the file that has the gap */
+	uint64_t offset;   /* in that file */
+};
+
+struct history_sink {
+	void (*run)(struct history_sink *sink, const struct run *run);
+	void (*interrupt)(struct history_sink *sink, const struct history_break *cause);
+	bool is_done; /* the sink sets this to end the decoding */
+};
+
+/* A byte of a thread's trace. Decoding from it starts at the next point where that is possible. */
+struct history_position {
+	size_t piece;
+	uint64_t offset;
+};
+
+/* Starts zeroed, but for `recording`. */
+struct decoder {
+	struct recording *recording;
+	struct code code;
+	bool has_warned;
+
+	/* If set, this hears now and then how many bytes of a thread's trace are behind. */
+	void (*on_progress)(struct decoder *decoder, uint64_t done, uint64_t total);
+};
+
+void decoder_free(struct decoder *decoder);
+
+/* A fault in the trace is a gap. This fails only if a file is damaged or memory runs out. */
+int history_decode(struct decoder *decoder, const struct recorded_thread *thread,
+		   struct history_position from, struct history_sink *sink, struct error *error);
+
+/* The position `size` bytes before the end. False, with the very start, if that is no later. */
+bool history_position_near_end(const struct recorded_thread *thread, uint64_t size,
+			       struct history_position *position);

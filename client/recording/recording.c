@@ -1,0 +1,194 @@
+#include "client/recording/recording.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/recording/lldb_bundle.h"
+#include "client/recording/manifest.h"
+
+static const char *const format_names[] = { [FORMAT_PT] = "pt", [FORMAT_BTS] = "bts" };
+
+static bool has_file(const struct folder *folder, const char *name)
+{
+	struct buffer path = { 0 };
+	bool found;
+
+	buffer_printf(&path, "%s/%s", folder->path, name);
+	found = access(buffer_string(&path), F_OK) == 0 || errno != ENOENT;
+	buffer_free(&path);
+	return found;
+}
+
+/* LLDB is given the description itself, so that is taken here too. */
+static int open_description(struct recording *recording, const char *path, struct error *error)
+{
+	const char *name = basename(path);
+
+	recording->folder.path = name == path ? strdup(".") : strndup(path, name - path - 1);
+	if (!recording->folder.path)
+		return error_system(error, -ENOMEM, "cannot read %s", path);
+	if (strcmp(name, MANIFEST_NAME) == 0 ||
+	    (strcmp(name, LLDB_BUNDLE_NAME) == 0 && has_file(&recording->folder, MANIFEST_NAME)))
+		return manifest_read(recording, error);
+	return lldb_bundle_read(recording, name, error);
+}
+
+int recording_open(struct recording *recording, const char *path, struct error *error)
+{
+	struct stat status;
+
+	*recording = (struct recording){ 0 };
+	if (stat(path, &status) < 0)
+		return error_system(error, -errno, "cannot open %s", path);
+	if (!S_ISDIR(status.st_mode))
+		return open_description(recording, path, error);
+	if (!(recording->folder.path = strdup(path)))
+		return error_system(error, -ENOMEM, "cannot read %s", path);
+	if (has_file(&recording->folder, MANIFEST_NAME))
+		return manifest_read(recording, error);
+	if (has_file(&recording->folder, LLDB_BUNDLE_NAME))
+		return lldb_bundle_read(recording, LLDB_BUNDLE_NAME, error);
+	return error_set(error, -ENOENT,
+			 "%s is not a recording: it has no " MANIFEST_NAME " or " LLDB_BUNDLE_NAME,
+			 path);
+}
+
+int recording_save(struct recording *recording, struct error *error)
+{
+	int status = manifest_write(recording, error);
+
+	if (status == 0 && recording->format == FORMAT_PT)
+		status = lldb_bundle_write(recording, error);
+	return status ?: folder_publish(&recording->folder, error);
+}
+
+static void free_map(struct code_map *map)
+{
+	array_free(&map->regions);
+	free(map->program);
+	free(map);
+}
+
+void recording_close(struct recording *recording)
+{
+	array_for_each(thread, &recording->threads) {
+		array_free(&(*thread)->pieces);
+		free((*thread)->name);
+		free(*thread);
+	}
+	array_for_each(map, &recording->maps)
+		free_map(*map);
+	array_for_each(image, &recording->images) {
+		module_close(&(*image)->module);
+		free((*image)->path);
+		free(*image);
+	}
+	array_free(&recording->threads);
+	array_free(&recording->maps);
+	array_free(&recording->images);
+	folder_close(&recording->folder);
+}
+
+struct image *recording_add_image(struct recording *recording, const char *path)
+{
+	struct image *image = calloc(1, sizeof(*image));
+
+	if (!image || !array_push(&recording->images, image)) {
+		free(image);
+		return NULL;
+	}
+	image->index = recording->images.count - 1;
+	return (image->path = strdup(path)) ? image : NULL;
+}
+
+struct code_map *recording_add_map(struct recording *recording, const char *program,
+				   const struct cpu *cpu)
+{
+	struct code_map *map = calloc(1, sizeof(*map));
+
+	if (!map || !array_push(&recording->maps, map)) {
+		free(map);
+		return NULL;
+	}
+	map->index = recording->maps.count - 1;
+	map->cpu = cpu;
+	return (map->program = strdup(program)) ? map : NULL;
+}
+
+struct recorded_thread *recording_add_thread(struct recording *recording, pid_t tid,
+					     const char *name)
+{
+	struct recorded_thread *thread = calloc(1, sizeof(*thread));
+
+	if (!thread || !array_push(&recording->threads, thread)) {
+		free(thread);
+		return NULL;
+	}
+	thread->tid = tid;
+	return (thread->name = strdup(name)) ? thread : NULL;
+}
+
+void recording_remove_map(struct recording *recording, struct code_map *map)
+{
+	recording->maps.items[recording->maps.count - 1]->index = map->index;
+	array_swap_remove(&recording->maps, map->index);
+	free_map(map);
+}
+
+const char *recording_format_name(enum recording_format format)
+{
+	return format_names[format];
+}
+
+bool recording_format_find(const char *name, enum recording_format *format)
+{
+	for (*format = 0; *format < COUNT_OF(format_names); (*format)++)
+		if (strcasecmp(name, format_names[*format]) == 0)
+			return true;
+	return false;
+}
+
+static bool check_and_name(struct stored_file *file, const char **path, struct error *error)
+{
+	*path = file ? file->path : NULL;
+	return !file || stored_file_check(file, error) == 0;
+}
+
+struct module *image_module(struct image *image, struct error *error)
+{
+	struct module_files files;
+
+	if (image->module.binary)
+		return &image->module;
+	if (check_and_name(image->binary, &files.binary, error) &&
+	    check_and_name(image->debug, &files.debug, error) &&
+	    check_and_name(image->supplement, &files.supplement, error) &&
+	    module_open(&image->module, image->path, &files, error) == 0)
+		return &image->module;
+	module_close(&image->module);
+	return NULL;
+}
+
+static int compare_with_region(const void *key, const void *item)
+{
+	const struct region *region = item;
+	addr_t address = *(const addr_t *)key;
+
+	return (address >= region->range.end) - (address < region->range.start);
+}
+
+const struct region *code_map_find(const struct code_map *map, addr_t address)
+{
+	if (map->regions.count == 0)
+		return NULL;
+	return bsearch(&address, map->regions.items, map->regions.count, sizeof(struct region),
+		       compare_with_region);
+}
+
+bool region_equals(const struct region *a, const struct region *b)
+{
+	return a->range.start == b->range.start && a->range.end == b->range.end &&
+	       a->image == b->image && a->offset == b->offset && a->memory == b->memory;
+}
