@@ -18,6 +18,7 @@ enum {
 	ARCH_MAX_REGISTER_SIZE = 256,
 	ARCH_MAX_BREAKPOINT_SIZE = 4,
 	ARCH_SYSCALL_ARGUMENTS = 6,
+	RELOCATION_MAX_SIZE = 20,
 	REGSET_GENERAL = 0, /* the first set holds the program counter and the integer registers */
 };
 
@@ -63,6 +64,14 @@ struct syscall_call {
 	uint64_t arguments[ARCH_SYSCALL_ARGUMENTS];
 };
 
+/* Code for `address` that stands in for an instruction elsewhere, and then jumps to after it. */
+struct relocation {
+	addr_t address;
+	uint8_t code[RELOCATION_MAX_SIZE];
+	unsigned size;
+	unsigned way_back; /* the offset of that jump; all before it is one instruction */
+};
+
 /* `general` is always the contents of REGSET_GENERAL. */
 struct arch {
 	const char *triple; /* as LLDB names it, such as "x86_64-pc-linux-gnu" */
@@ -93,6 +102,9 @@ struct arch {
 
 	/* False if `size` bytes do not begin with an instruction that we know. */
 	bool (*decode)(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
+	/* Fills `out` for its `address`. False if the program could tell. May be NULL. */
+	bool (*relocate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
+			 struct relocation *out);
 
 	/* The system call that a thread is in or has just left. Its number is negative if none. */
 	void (*get_syscall)(const void *general, struct syscall_call *call);

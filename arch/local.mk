@@ -16,6 +16,7 @@ libarch_a_SOURCES += \
 	arch/x86/detect.c \
 	arch/x86/general.h \
 	arch/x86/registers.c arch/x86/registers.h \
+	arch/x86/relocate.c arch/x86/relocate.h \
 	arch/x86/siginfo.c arch/x86/siginfo.h \
 	arch/x86/syscall.c arch/x86/syscall.h \
 	arch/x86/x86.c arch/x86/x86.h \

@@ -153,8 +153,8 @@ static int add_named(struct endpoint_addresses *addresses, const struct endpoint
 	int status = getaddrinfo(endpoint->name, NULL, &hints, &found);
 
 	if (status != 0)
-		return error_set(error, -EHOSTUNREACH, "cannot look up '%s': %s", endpoint->name,
-				 gai_strerror(status));
+		return error_set(error, -EHOSTUNREACH, "%s: cannot resolve name: %s",
+				 endpoint->name, gai_strerror(status));
 	for (const struct addrinfo *each = found; each; each = each->ai_next) {
 		union socket_address address = { .local = { 0 } };
 

@@ -124,6 +124,19 @@ static size_t count_repeats(const char *text, size_t size)
 	return repeats < FEWEST_REPEATS ? 0 : repeats;
 }
 
+/* How many bytes come before the first run that is worth a count. */
+static size_t count_dense(const char *text, size_t size)
+{
+	for (size_t i = 0; i + FEWEST_REPEATS < size; i++) {
+		uint32_t four;
+
+		memcpy(&four, text + i, sizeof(four));
+		if (four == (four << 8 | four >> 24))
+			return i;
+	}
+	return size - 1;
+}
+
 void frame_write_compressed(struct buffer *out, char lead, const char *payload, size_t size)
 {
 	size_t start = out->size + 1;
@@ -134,11 +147,12 @@ void frame_write_compressed(struct buffer *out, char lead, const char *payload, 
 	if (!next)
 		return;
 	for (size_t i = 0; i < size; i++) {
-		/* LLDB undoes escapes first and GDB last, so no run starts on an escaped byte. */
-		bool escaped = i > 0 && payload[i - 1] == '}';
-		size_t repeats = escaped ? 0 : count_repeats(payload + i, size - i);
+		size_t dense = count_dense(payload + i, size - i), repeats;
 
-		*next++ = payload[i];
+		next = mempcpy(next, payload + i, dense + 1);
+		i += dense;
+		/* LLDB undoes escapes first and GDB last, so no run starts on an escaped byte. */
+		repeats = i > 0 && payload[i - 1] == '}' ? 0 : count_repeats(payload + i, size - i);
 		if (repeats > 0) {
 			*next++ = '*';
 			*next++ = (char)(repeats + REPEAT_BIAS);

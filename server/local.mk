@@ -35,6 +35,7 @@ libstub_a_SOURCES += \
 	server/objects/os_table.c server/objects/os_table.h \
 	server/objects/osdata.c server/objects/osdata.h \
 	server/objects/program_view.c server/objects/program_view.h \
+	server/objects/readahead.c server/objects/readahead.h \
 	server/objects/tls.c server/objects/tls.h
 
 libstub_a_SOURCES += \
@@ -60,6 +61,7 @@ libstub_a_SOURCES += \
 	server/process/attach.c server/process/attach.h \
 	server/process/breakpoint.c server/process/breakpoint.h \
 	server/process/detach.c server/process/detach.h \
+	server/process/detour.c server/process/detour.h \
 	server/process/engine.h \
 	server/process/event.c server/process/event.h \
 	server/process/family.c server/process/family.h \
@@ -68,6 +70,7 @@ libstub_a_SOURCES += \
 	server/process/inject.c server/process/inject.h \
 	server/process/launch.c server/process/launch.h \
 	server/process/mappings.c server/process/mappings.h \
+	server/process/padding.c server/process/padding.h \
 	server/process/process.c server/process/process.h \
 	server/process/react.c server/process/react.h \
 	server/process/registers.c server/process/registers.h \

@@ -105,15 +105,24 @@ void x86_classify(const ZydisDecodedInstruction *decoded, addr_t address, struct
 		insn->target = target_of(decoded, insn_end(insn));
 }
 
-static bool decode(ZydisMachineMode mode, ZydisStackWidth width, const uint8_t *code, size_t size,
-		   addr_t address, struct insn *insn)
+bool x86_decode_raw(bool is_64bit, const uint8_t *code, size_t size,
+		    ZydisDecodedInstruction *decoded)
 {
 	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder,
+			 is_64bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+			 is_64bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, decoded));
+}
+
+static bool decode(bool is_64bit, const uint8_t *code, size_t size, addr_t address,
+		   struct insn *insn)
+{
 	ZydisDecodedInstruction decoded;
 
-	ZydisDecoderInit(&decoder, mode, width);
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+	if (!x86_decode_raw(is_64bit, code, size, &decoded))
 		return false;
 	x86_classify(&decoded, address, insn);
 	return true;
@@ -121,13 +130,12 @@ static bool decode(ZydisMachineMode mode, ZydisStackWidth width, const uint8_t *
 
 bool x86_decode_64(const uint8_t *code, size_t size, addr_t address, struct insn *insn)
 {
-	return decode(ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64, code, size, address, insn);
+	return decode(true, code, size, address, insn);
 }
 
 bool x86_decode_32(const uint8_t *code, size_t size, addr_t address, struct insn *insn)
 {
-	return decode(ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32, code, size, address,
-		      insn);
+	return decode(false, code, size, address, insn);
 }
 
 bool x86_is_64bit(const struct arch *arch)

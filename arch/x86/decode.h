@@ -5,6 +5,10 @@
 
 #include "arch/arch.h"
 
+/* Zydis's own account of an instruction, in minimal mode. */
+bool x86_decode_raw(bool is_64bit, const uint8_t *code, size_t size,
+		    ZydisDecodedInstruction *decoded);
+
 /* Fills all of `insn`. It reads only what Zydis gives in minimal mode. */
 void x86_classify(const ZydisDecodedInstruction *decoded, addr_t address, struct insn *insn);
 

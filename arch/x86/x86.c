@@ -9,6 +9,7 @@
 #include "arch/x86/description.h"
 #include "arch/x86/general.h"
 #include "arch/x86/registers.h"
+#include "arch/x86/relocate.h"
 #include "arch/x86/siginfo.h"
 #include "arch/x86/syscall.h"
 
@@ -104,6 +105,7 @@ void x86_init(struct x86_arch *x86, bool is_64bit, const struct xsave_layout *xs
 	x86_init_registers(x86);
 	arch->is_native = arch->pointer_size == sizeof(void *);
 	arch->describe = x86_describe;
+	arch->relocate = x86_relocate;
 	arch->breakpoint[0] = OPCODE_INT3;
 	arch->syscall_size = 2;
 	arch->has_intel_pt = true;

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "protocol/codec.h"
 #include "protocol/frame.h"
@@ -180,7 +181,8 @@ static ssize_t handle_pread(struct call *call)
 	if (!scan_number(call, UINT64_MAX, &count) || !scan_number(call, INT64_MAX, &offset) ||
 	    !scan_end(call->args))
 		return -EINVAL;
-	count = MIN(count, DATA_ROOM);
+	if (count > DATA_ROOM)
+		count = readahead_size(&call->hostio->readahead, *file, offset, DATA_ROOM);
 	if (!buffer_reserve(&call->data, count))
 		return -ENOMEM;
 	size = pread(*file, call->data.data, count, (off_t)offset);
@@ -351,12 +353,14 @@ int hostio_handle(struct hostio *hostio, struct scanner *args, struct buffer *re
 	struct call call = { .hostio = hostio, .args = args };
 	int status = 0;
 
+	readahead_note_request(&hostio->readahead, clock_now());
 	for (size_t i = 0; i < COUNT_OF(operations); i++) {
 		if (scan_literal(args, operations[i].name)) {
 			status = perform(&operations[i], &call, reply);
 			break;
 		}
 	}
+	readahead_note_reply(&hostio->readahead, clock_now(), reply->size);
 	buffer_free(&call.path);
 	buffer_free(&call.data);
 	return status;

@@ -6,12 +6,14 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "protocol/scanner.h"
+#include "server/objects/readahead.h"
 
 /* Starts zeroed. */
 struct hostio {
 	ARRAY(int) files; /* what the client opened; it can name no other descriptor */
 	pid_t viewpoint;  /* the process whose file system paths refer to, or zero for ours */
 	bool is_foreign;  /* that process was last seen in another mount namespace */
+	struct readahead readahead;
 };
 
 /*

@@ -11,7 +11,7 @@ static const struct packet *const families[] = {
 	lifetime_packets, monitor_packets,  traceframe_packets, tracepoint_packets,
 };
 
-/* GDB reads an error in words as data after these. */
+/* GDB reads an error in words as data after these, unless it has said `error-message+`. */
 static const char *const numeric_only[] = { "m", "x", "p", "qRcmd", "qCRC", "qGetTLSAddr" };
 
 int reply_ok_if(struct buffer *reply, int status)
@@ -60,8 +60,10 @@ static const struct packet *find_handler(const struct client *client, struct sca
 	return row;
 }
 
-static bool takes_words(const char *name)
+static bool takes_words(const struct features *features, const char *name)
 {
+	if (features->error_messages)
+		return true;
 	for (size_t i = 0; i < COUNT_OF(numeric_only); i++)
 		if (strcmp(name, numeric_only[i]) == 0)
 			return false;
@@ -121,7 +123,8 @@ void dispatch_packet(struct session *session, struct scanner packet)
 	if (status == -EINVAL && row && !session->error.text[0])
 		error_set(&session->error, status, "malformed %s packet", row->name);
 	if (status < 0)
-		write_error(session, status, row && takes_words(row->name));
+		write_error(session, status,
+			    row && takes_words(&session->client.features, row->name));
 	link_send(&session->link, '$', reply);
 	if (reply->capacity > (size_t)4 * PACKET_SIZE)
 		buffer_free(reply);

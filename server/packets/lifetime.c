@@ -128,6 +128,7 @@ static int handle_attach(struct session *session, struct scanner *args, struct b
 		stop_reply_restate(session, thread, reply);
 		return 0;
 	}
+	session->client.has_just_attached = true;
 	DL_FOREACH(process->threads, thread) {
 		if (thread_is_visible(thread)) {
 			thread_set_wish(thread, (struct wish){ .kind = WISH_RUN });
@@ -137,21 +138,28 @@ static int handle_attach(struct session *session, struct scanner *args, struct b
 	return reply_ok_if(reply, 0);
 }
 
-/* The process that follows `separator`, or the current one if nothing does. */
-static int scan_process(struct session *session, struct scanner *args, char separator,
-			struct process **process)
+/* The process id that follows `separator`, or the current one if nothing does. */
+static bool scan_process_id(struct session *session, struct scanner *args, char separator,
+			    pid_t *pid)
 {
-	pid_t pid = 0;
+	const struct process *current;
 
+	*pid = 0;
 	if (!scan_end(args) &&
-	    (!scan_char(args, separator) || !scan_pid(args, &pid) || !scan_end(args)))
-		return -EINVAL;
+	    (!scan_char(args, separator) || !scan_pid(args, pid) || !scan_end(args)))
+		return false;
 	/* Without the multiprocess extension, GDB makes up a process id. */
-	if (pid == 0 ||
-	    (!session->client.features.multiprocess && !process_find(&session->tracer, pid)))
-		*process = session_process(session);
-	else
-		*process = process_find(&session->tracer, pid);
+	if (*pid == 0 ||
+	    (!session->client.features.multiprocess && !process_find(&session->tracer, *pid))) {
+		current = session_process(session);
+		*pid = current ? current->pid : session->client.general.pid;
+	}
+	return true;
+}
+
+static int find_process(struct session *session, pid_t pid, struct process **process)
+{
+	*process = process_find(&session->tracer, pid);
 	if (!*process || !process_is_visible(*process))
 		return error_set(&session->error, -ESRCH, "no such process");
 	return 0;
@@ -165,41 +173,45 @@ static void forget_process(struct session *session, pid_t pid)
 	session->client.awaits_stop &= session->client.has_resumed;
 }
 
-static int handle_detach(struct session *session, struct scanner *args, struct buffer *reply)
+/* The process may have ended with the client none the wiser. It then has what it asked for. */
+static int part_with(struct session *session, pid_t pid, void (*part)(struct process *process))
 {
 	struct process *process;
-	int status;
+	int status = find_process(session, pid, &process);
 
-	tracer_hold(&session->tracer);
-	status = scan_process(session, args, ';', &process);
-	if (status == 0) {
-		pid_t pid = process->pid;
-
-		log_line("Detaching from process %d", pid);
-		session->last_detached = pid;
-		detach_process(process);
+	if (status == 0)
+		part(process);
+	if (events_discard_farewells(&session->tracer, pid) || status == 0) {
 		forget_process(session, pid);
+		return 0;
 	}
-	tracer_release(&session->tracer);
-	return reply_ok_if(reply, status);
+	return status;
 }
 
-static void kill_process(struct session *session, struct process *process)
+static int handle_detach(struct session *session, struct scanner *args, struct buffer *reply)
 {
-	pid_t pid = process->pid;
+	int status;
+	pid_t pid;
 
-	detach_by_killing(process);
-	forget_process(session, pid);
+	if (!scan_process_id(session, args, ';', &pid))
+		return -EINVAL;
+	tracer_hold(&session->tracer);
+	status = part_with(session, pid, detach_process);
+	tracer_release(&session->tracer);
+	if (status == 0) {
+		log_line("Detaching from process %d", pid);
+		session->last_detached = pid;
+	}
+	return reply_ok_if(reply, status);
 }
 
 static int handle_kill_one(struct session *session, struct scanner *args, struct buffer *reply)
 {
-	struct process *process;
-	int status = scan_process(session, args, ';', &process);
+	pid_t pid;
 
-	if (status == 0)
-		kill_process(session, process);
-	return reply_ok_if(reply, status);
+	if (!scan_process_id(session, args, ';', &pid))
+		return -EINVAL;
+	return reply_ok_if(reply, part_with(session, pid, detach_by_killing));
 }
 
 static void kill_all(struct session *session)
@@ -207,7 +219,7 @@ static void kill_all(struct session *session)
 	struct thread *thread;
 
 	while ((thread = thread_id_find(&session->tracer, (struct thread_id){ 0 })))
-		kill_process(session, thread->process);
+		part_with(session, thread->pid, detach_by_killing);
 }
 
 static int handle_kill(struct session *session, struct scanner *args, struct buffer *reply)
@@ -237,7 +249,10 @@ static int handle_restart(struct session *session, struct scanner *args UNUSED,
 static int handle_was_attached(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct process *process;
-	int status = scan_process(session, args, ':', &process);
+	pid_t pid;
+	int status = scan_process_id(session, args, ':', &pid)
+			     ? find_process(session, pid, &process)
+			     : -EINVAL;
 
 	if (status == 0)
 		buffer_add_char(reply, process->was_attached ? '1' : '0');

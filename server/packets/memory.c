@@ -16,7 +16,7 @@ static int reply_with_memory(struct session *session, struct scanner *args, stru
 			     encoder *encode)
 {
 	uint8_t data[PACKET_SIZE / 2];
-	struct process *process;
+	struct space *space;
 	struct range range;
 	size_t size;
 
@@ -25,8 +25,8 @@ static int reply_with_memory(struct session *session, struct scanner *args, stru
 	size = MIN(range_size(range), sizeof(data));
 	if (session->client.traceframe.is_selected)
 		size = traceframe_read_memory(session, range.start, data, size);
-	else if ((process = session_process(session)))
-		size = space_read_some(process->space, range.start, data, size);
+	else if ((space = session_space(session)))
+		size = space_read_some(space, range.start, data, size);
 	else
 		return -ESRCH;
 	if (size == 0 && range_size(range) > 0)
@@ -50,18 +50,17 @@ static int write_memory(struct session *session, struct scanner *args, struct bu
 			bool (*scan_data)(struct scanner *, struct buffer *))
 {
 	struct buffer data = { 0 };
-	struct process *process;
+	struct space *space;
 	struct range range;
 	int status;
 
 	if (!scan_range(args, &range) || !scan_char(args, ':') || !scan_data(args, &data) ||
 	    !scan_end(args) || data.size != range_size(range))
 		status = -EINVAL;
-	else if (!(process = session_process(session)))
+	else if (!(space = session_space(session)))
 		status = -ESRCH;
 	else
-		status = data.size ? space_write(process->space, range.start, data.data, data.size)
-				   : 0;
+		status = data.size ? space_write(space, range.start, data.data, data.size) : 0;
 	buffer_free(&data);
 	return reply_ok_if(reply, status);
 }
@@ -102,7 +101,7 @@ static int search(struct space *space, struct range range, const struct buffer *
 static int handle_search(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct buffer pattern = { 0 };
-	struct process *process;
+	struct space *space;
 	uint64_t start, size;
 	int status;
 
@@ -110,10 +109,10 @@ static int handle_search(struct session *session, struct scanner *args, struct b
 	    !scan_hex(args, &size) || !scan_char(args, ';') || !scan_binary(args, &pattern) ||
 	    pattern.size == 0)
 		status = -EINVAL;
-	else if (!(process = session_process(session)))
+	else if (!(space = session_space(session)))
 		status = -ESRCH;
 	else
-		status = search(process->space, range_at(start, size), &pattern, reply);
+		status = search(space, range_at(start, size), &pattern, reply);
 	buffer_free(&pattern);
 	return status;
 }
@@ -132,18 +131,18 @@ static int handle_crc(struct session *session, struct scanner *args, struct buff
 {
 	uint32_t table[256], crc = UINT32_MAX;
 	uint8_t chunk[PACKET_SIZE / 2];
-	struct process *process;
+	struct space *space;
 	struct range range;
 
 	if (!scan_char(args, ':') || !scan_range(args, &range) || !scan_end(args))
 		return -EINVAL;
-	if (!(process = session_process(session)))
+	if (!(space = session_space(session)))
 		return -ESRCH;
 	fill_crc_table(table);
 	while (range_size(range) > 0) {
 		size_t size = MIN(range_size(range), sizeof(chunk));
 
-		if (space_read(process->space, range.start, chunk, size) < 0)
+		if (space_read(space, range.start, chunk, size) < 0)
 			return -EIO;
 		for (size_t i = 0; i < size; i++)
 			crc = crc << 8 ^ table[crc >> 24 ^ chunk[i]];

@@ -59,6 +59,7 @@ static void apply(struct session *session, struct thread *thread, const struct a
 	if (action->signal)
 		thread_queue_signal(thread, action->signal);
 	client->has_resumed = true;
+	client->has_just_attached = false;
 }
 
 static void apply_first_match(struct session *session, struct thread *thread,
@@ -172,8 +173,11 @@ static int handle_stopped(struct session *session, struct scanner *args UNUSED,
 {
 	struct client *client = &session->client;
 
-	client->unacknowledged.is_open =
-		client->is_non_stop && stop_reply_take_next(session, reply);
+	client->unacknowledged.tid = client->unacknowledged.child = 0;
+	client->unacknowledged.is_open = client->is_non_stop &&
+					 !client->unacknowledged.ends_early &&
+					 stop_reply_take_next(session, reply);
+	client->unacknowledged.ends_early = false;
 	return client->unacknowledged.is_open ? 0 : reply_ok_if(reply, 0);
 }
 
@@ -204,16 +208,31 @@ static struct thread *thread_to_restate(struct session *session)
 	return thread_id_find(&session->tracer, (struct thread_id){ 0 });
 }
 
+/*
+ * GDB 13.1 fails an assertion if it finds more than one thread stopped when it connects, so it
+ * hears of the others by notification. These two features single out GDB 11 to 14.
+ */
+static int list_stopped_threads(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct client *client = &session->client;
+	int status;
+
+	queue_stopped_threads(session);
+	status = handle_stopped(session, args, reply);
+	client->unacknowledged.ends_early = client->unacknowledged.is_open &&
+					    client->features.memory_tags &&
+					    !client->features.thread_options;
+	return status;
+}
+
 static int handle_why(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct thread *thread;
 
 	if (session->client.awaits_stop)
 		return error_set(&session->error, -EBUSY, "the program is running");
-	if (session->client.is_non_stop) {
-		queue_stopped_threads(session);
-		return handle_stopped(session, args, reply);
-	}
+	if (session->client.is_non_stop)
+		return list_stopped_threads(session, args, reply);
 	tracer_hold(&session->tracer);
 	session->client.has_resumed = false;
 	if (!stop_reply_take_next(session, reply)) {

@@ -36,6 +36,17 @@ struct process *session_process(struct session *session)
 	return thread ? thread->process : NULL;
 }
 
+struct space *session_space(struct session *session)
+{
+	struct thread *thread = thread_id_find(&session->tracer, session->client.general);
+	struct process *process;
+
+	if (thread)
+		return thread_space(thread);
+	process = session_process(session);
+	return process ? process->space : NULL;
+}
+
 void session_select(struct session *session, const struct thread *thread)
 {
 	session->client.general = thread_id_of(thread);
@@ -69,7 +80,7 @@ static void forget_client_in(struct process *process)
 		detach_unannounced_child(thread);
 		if (thread->event.kind != EVENT_SIGNAL || thread->event.is_requested)
 			event_discard(thread);
-		thread->owes_stop = false;
+		thread->owes_stop = thread->reports_clones = thread->reports_exit = false;
 		if (thread->wish.kind == WISH_STEP)
 			thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
 	}

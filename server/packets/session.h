@@ -15,6 +15,7 @@
 /* What the client said that it understands. */
 struct features {
 	bool multiprocess, swbreak, hwbreak, no_resumed, register_descriptions, single_argument;
+	bool memory_tags, thread_options, error_messages;
 	bool is_lldb, error_strings;
 };
 
@@ -23,11 +24,13 @@ struct client {
 	bool is_extended, is_non_stop;
 	struct thread_id general, resumed; /* as set by Hg and Hc */
 
-	bool awaits_stop;     /* in all-stop mode, a resume packet has had no reply yet */
-	bool wants_interrupt; /* it has sent Ctrl-C and has seen no SIGINT since */
-	bool has_resumed;     /* something has run since it was last told that nothing does */
+	bool awaits_stop;	/* in all-stop mode, a resume packet has had no reply yet */
+	bool wants_interrupt;	/* it has sent Ctrl-C and has seen no SIGINT since */
+	bool has_just_attached; /* in non-stop mode, and it has resumed nothing since */
+	bool has_resumed;	/* something has run since it was last told that nothing does */
 	struct {
-		bool is_open; /* it has had a notification and has not drained the queue */
+		bool is_open;	 /* it has had a notification and has not drained the queue */
+		bool ends_early; /* the next vStopped ends the series, whatever is queued */
 		pid_t tid, child;
 	} unacknowledged;
 
@@ -70,6 +73,9 @@ struct thread *session_thread(struct session *session);
 
 /* The process that Hg chose, even if that thread has ended. Else NULL, with the error set. */
 struct process *session_process(struct session *session);
+
+/* The memory that the chosen thread sees. Else NULL, with the error set. */
+struct space *session_space(struct session *session);
 
 void session_select(struct session *session, const struct thread *thread);
 

@@ -11,7 +11,7 @@ static const char always_supported[] =
 	"augmented-libraries-svr4-read+;qXfer:exec-file:read+;qXfer:osdata:read+;"
 	"qXfer:threads:read+;qXfer:siginfo:read+;qXfer:siginfo:write+;"
 	"multiprocess+;swbreak+;hwbreak+;vContSupported+;no-resumed+;binary-upload+;"
-	"ConditionalBreakpoints+;BreakpointCommands+;"
+	"QThreadOptions=3;ConditionalBreakpoints+;BreakpointCommands+;"
 	"ConditionalTracepoints+;TraceStateVariables+;TracepointSource+;DisconnectedTracing+;"
 	"InstallInTrace+;EnableDisableTracepoints+;QTBuffer:size+;tracenz+;"
 	"qXfer:traceframe-info:read+;"
@@ -30,6 +30,9 @@ static void take_feature(struct session *session, struct scanner feature, struct
 		{ "swbreak+", &features->swbreak, false },
 		{ "hwbreak+", &features->hwbreak, false },
 		{ "no-resumed+", &features->no_resumed, false },
+		{ "memory-tagging+", &features->memory_tags, false },
+		{ "QThreadOptions+", &features->thread_options, false },
+		{ "error-message+", &features->error_messages, true },
 		{ "single-inf-arg+", &features->single_argument, true },
 		{ "fork-events+", &policy->forks, true },
 		{ "vfork-events+", &policy->vforks, true },

@@ -43,16 +43,16 @@ static void add_breakpoint(struct session *session, struct buffer *reply, struct
 			      thread_pc(thread) + thread_arch(thread)->breakpoint_pc_offset);
 }
 
-static void add_child(struct session *session, struct buffer *reply, const struct event *event)
+static void add_child(struct session *session, struct buffer *reply, const char *reason,
+		      struct thread_id id)
 {
-	struct process *child = process_find(&session->tracer, event->value);
+	struct process *child = process_find(&session->tracer, id.pid);
 
 	if (child)
 		child->is_unannounced = false;
-	session->client.unacknowledged.child = event->value;
-	buffer_add_string(reply, event->kind == EVENT_FORK ? "fork:" : "vfork:");
-	thread_id_write(reply, (struct thread_id){ event->value, event->value },
-			session->client.features.multiprocess);
+	session->client.unacknowledged.child = id.tid;
+	buffer_printf(reply, "%s:", reason);
+	thread_id_write(reply, id, session->client.features.multiprocess);
 	buffer_add_char(reply, ';');
 }
 
@@ -84,9 +84,13 @@ static void add_reason(struct session *session, struct buffer *reply, struct thr
 	case EVENT_SYSCALL_RETURN:
 		buffer_printf(reply, "syscall_return:%x;", (unsigned)event->value);
 		break;
+	case EVENT_CLONE:
+		add_child(session, reply, "clone", (struct thread_id){ thread->pid, event->value });
+		break;
 	case EVENT_FORK:
 	case EVENT_VFORK:
-		add_child(session, reply, event);
+		add_child(session, reply, event->kind == EVENT_FORK ? "fork" : "vfork",
+			  (struct thread_id){ event->value, event->value });
 		break;
 	case EVENT_VFORK_DONE:
 		buffer_add_string(reply, "vforkdone:;");
@@ -113,8 +117,8 @@ static void write_stop(struct session *session, struct buffer *reply, struct thr
 	if (disabled & DISABLE_T)
 		return;
 	add_reason(session, reply, thread, event);
-	/* After an exec the client still has the old program's register numbers. */
-	if (event->kind != EVENT_EXEC) {
+	/* After an exec or attach, the client has yet to learn this program's register numbers. */
+	if (event->kind != EVENT_EXEC && !session->client.has_just_attached) {
 		add_register(reply, thread, arch->fp_register);
 		add_register(reply, thread, arch->sp_register);
 		add_register(reply, thread, arch->pc_register);

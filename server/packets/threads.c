@@ -6,7 +6,9 @@
 #include "server/process/registers.h"
 
 enum {
-	THREADS_IN_A_REPLY = 512
+	THREADS_IN_A_REPLY = 512,
+	OPTION_CLONE = 1,
+	OPTION_EXIT = 2,
 };
 
 static int handle_select(struct session *session, struct scanner *args, struct buffer *reply)
@@ -96,6 +98,44 @@ static int handle_thread_events(struct session *session, struct scanner *args, s
 	return reply_to_switch(args, reply, &session->tracer.policy.thread_events);
 }
 
+static void set_options(struct thread *thread, struct thread_id id, uint64_t options)
+{
+	if (!thread || !thread_id_matches(id, thread))
+		return;
+	thread->reports_clones = options & OPTION_CLONE;
+	thread->reports_exit = options & OPTION_EXIT;
+}
+
+/* Without `applies`, only checks the list. Where entries overlap, the last one counts. */
+static int take_options(struct tracer *tracer, struct scanner list, bool applies)
+{
+	do {
+		struct thread_id id = { -1, -1 };
+		struct thread *thread, *next;
+		uint64_t options;
+
+		if (!scan_char(&list, ';') || !scan_hex(&list, &options) ||
+		    options > (OPTION_CLONE | OPTION_EXIT) ||
+		    (scan_char(&list, ':') && !scan_thread_id(&list, &id)))
+			return -EINVAL;
+		if (applies && id.tid > 0)
+			set_options(thread_find(tracer, id.tid), id, options);
+		else if (applies)
+			HASH_ITER(hh, tracer->threads, thread, next)
+				set_options(thread, id, options);
+	} while (!scan_end(&list));
+	return 0;
+}
+
+static int handle_thread_options(struct session *session, struct scanner *args,
+				 struct buffer *reply)
+{
+	int status = take_options(&session->tracer, *args, false);
+
+	return reply_ok_if(reply,
+			   status < 0 ? status : take_options(&session->tracer, *args, true));
+}
+
 static int handle_tls_address(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct tls_variable variable;
@@ -129,6 +169,7 @@ const struct packet thread_packets[] = {
 	{ "qfThreadInfo", handle_list },
 	{ "qsThreadInfo", handle_list_more },
 	{ "QThreadEvents", handle_thread_events },
+	{ "QThreadOptions", handle_thread_options },
 	{ "qGetTLSAddr", handle_tls_address },
 	{ 0 },
 };

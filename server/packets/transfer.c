@@ -98,7 +98,7 @@ static int read_threads(struct session *session, struct scanner annex UNUSED, st
 		thread_id_write(out, thread_id_of(thread), session->client.features.multiprocess);
 		buffer_add_char(out, '"');
 		buffer_clear(&stat);
-		file_read(&stat, "/proc/%d/task/%d/stat", thread->tid, thread->tid);
+		file_read(&stat, "/proc/%d/task/%d/stat", thread->pid, thread->tid);
 		add_name_and_core(out, &stat);
 		buffer_add_string(out, "/>\n");
 	}

@@ -28,6 +28,9 @@ struct breakpoint {
 	bool for_client;
 	struct breakpoint_actions actions;
 	unsigned users[2]; /* by enum breakpoint_user */
+
+	unsigned passes; /* since it last had a detour */
+	size_t detour;	 /* its number in the space, counted from 1; or 0 */
 };
 
 /* The stub's own reasons for a breakpoint. */

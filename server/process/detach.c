@@ -29,6 +29,7 @@ static void let_go(struct thread *thread)
 {
 	int signal = parting_signal(thread);
 
+	hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	thread->motion = MOTION_RUN;
 	step_prepare(thread);
 	watchpoints_uninstall(thread);
@@ -108,8 +109,25 @@ void detach_child(struct process *child, struct thread *parent)
 			breakpoints_lift_all(child->space);
 	} else {
 		breakpoints_lift_all(child->space);
+		detours_erase(child->space, child->space);
 	}
 	let_stopped_threads_go(child);
+}
+
+void detach_survivors(struct process *process)
+{
+	struct thread *thread;
+
+	if (process->is_being_killed)
+		return;
+	process->is_leaving = true;
+	if (process->space->references == 1)
+		breakpoints_lift_all(process->space);
+	DL_FOREACH(process->threads, thread) {
+		detach_unannounced_child(thread);
+		thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
+	}
+	let_stopped_threads_go(process);
 }
 
 static struct thread *find_vfork_parent(struct process *child)

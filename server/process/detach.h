@@ -9,6 +9,9 @@ void detach_process(struct process *process);
 /* The same for a child that has not run yet, which needs no hold. */
 void detach_child(struct process *child, struct thread *parent);
 
+/* The leader has ended. Each clone that outlives it is let go when it next stops. */
+void detach_survivors(struct process *process);
+
 /* Lets go of the child in the thread's unreported fork event, if it has one. */
 void detach_unannounced_child(struct thread *thread);
 

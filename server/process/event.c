@@ -14,16 +14,44 @@ void event_post(struct thread *thread, struct event event)
 	thread_reconsider(thread);
 }
 
+/* A thread whose birth goes unreported runs, like any new thread. */
+static void announce_clone(struct thread *parent)
+{
+	struct thread *child = thread_find(parent->tracer, parent->event.value);
+
+	if (!child)
+		return;
+	child->is_unannounced = false;
+	if (parent->reported.kind != EVENT_CLONE && !child->process->is_leaving)
+		thread_set_wish(child, (struct wish){ .kind = WISH_RUN });
+}
+
 void event_discard(struct thread *thread)
 {
 	if (thread->event.kind == EVENT_NONE)
 		return;
+	if (thread->event.kind == EVENT_CLONE)
+		announce_clone(thread);
 	DL_DELETE2(thread->tracer->events, thread, previous_event, next_event);
 	thread->event.kind = EVENT_NONE;
 	if (thread->state == THREAD_GONE)
 		free(thread);
 	else
 		thread_reconsider(thread);
+}
+
+bool events_discard_farewells(struct tracer *tracer, pid_t pid)
+{
+	struct thread *thread, *next;
+	bool any = false;
+
+	DL_FOREACH_SAFE2(tracer->events, thread, next, next_event) {
+		if (thread->state == THREAD_GONE && thread->pid == pid) {
+			event_discard(thread);
+			any = true;
+		}
+	}
+	return any;
 }
 
 /* While an event waited, the client may have moved the thread or changed its mind. */

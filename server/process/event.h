@@ -18,6 +18,7 @@ enum event_kind {
 	EVENT_WATCH,
 	EVENT_SYSCALL_ENTRY,
 	EVENT_SYSCALL_RETURN,
+	EVENT_CLONE,
 	EVENT_FORK,
 	EVENT_VFORK,
 	EVENT_VFORK_DONE,
@@ -39,6 +40,9 @@ void event_post(struct thread *thread, struct event event);
 
 /* Drops the thread's event, if any. A thread that is gone is freed with it. */
 void event_discard(struct thread *thread);
+
+/* Drops the unreported ends of a process and its threads. True if there were any. */
+bool events_discard_farewells(struct tracer *tracer, pid_t pid);
 
 /*
  * The thread whose event is due: the oldest among the threads that the client has resumed, but a

@@ -36,6 +36,22 @@ static bool shares_memory(struct thread *parent, enum stop_kind kind)
 	return flags & CLONE_VM;
 }
 
+/* The space that the parent's new child runs in, with a reference for the caller. */
+static struct space *space_of_child(struct thread *parent, pid_t tid, bool shares)
+{
+	struct space *space;
+
+	if (shares)
+		return space_retain(thread_space(parent));
+	space = space_open(parent->tracer, tid);
+	if (space) {
+		space->arch = thread_arch(parent);
+		breakpoints_inherit(space, thread_space(parent));
+		detours_erase(space, thread_space(parent));
+	}
+	return space;
+}
+
 static struct thread *adopt(struct process *process, const struct stop *first)
 {
 	struct thread *child = process ? thread_create(process, first->tid) : NULL;
@@ -54,36 +70,47 @@ static struct thread *adopt(struct process *process, const struct stop *first)
 	return child;
 }
 
-static void on_new_thread(struct thread *parent, const struct stop *first)
+/*
+ * GDB takes every clone for a thread, even one with a copy of the memory. It could never remove a
+ * breakpoint from that copy, so the copy has none.
+ */
+static void give_own_space(struct thread *child, struct thread *parent, bool shares)
+{
+	child->own_space = space_of_child(parent, child->tid, shares);
+	if (child->own_space)
+		breakpoints_forget_client(child->own_space);
+}
+
+static void on_new_thread(struct thread *parent, const struct stop *first, bool shares)
 {
 	struct thread *child = adopt(parent->process, first);
 
 	if (!child)
 		return;
-	thread_set_wish(child, (struct wish){ .kind = WISH_RUN });
+	if (!shares || parent->own_space)
+		give_own_space(child, parent, shares);
+	child->is_unannounced = parent->reports_clones;
+	if (!child->is_unannounced)
+		thread_set_wish(child, (struct wish){ .kind = WISH_RUN });
 	if (parent->process->is_leaving) {
 		detach_straggler(child);
 		return;
 	}
 	child->parent = parent;
-	hook_call(&child->tracer->hooks.thread_born, child);
+	if (shares)
+		hook_call(&child->tracer->hooks.thread_born, child);
 	child->parent = NULL;
-	if (parent->tracer->policy.thread_events)
+	if (parent->reports_clones)
+		event_post(parent, (struct event){ .kind = EVENT_CLONE, .value = child->tid });
+	else if (parent->tracer->policy.thread_events)
 		event_post(child, (struct event){ .kind = EVENT_THREAD_CREATED, .value = SIGTRAP });
 }
 
 static struct process *create_child_process(struct thread *parent, pid_t pid, bool shares)
 {
-	struct space *space =
-		shares ? space_retain(thread_space(parent)) : space_open(parent->tracer, pid);
-	struct process *process;
+	struct space *space = space_of_child(parent, pid, shares);
+	struct process *process = space ? process_create(parent->tracer, pid, space) : NULL;
 
-	if (!space)
-		return NULL;
-	space->arch = thread_arch(parent);
-	if (!shares)
-		breakpoints_inherit(space, thread_space(parent));
-	process = process_create(parent->tracer, pid, space);
 	if (process) {
 		process->was_attached = parent->process->was_attached;
 		process->caught_syscalls = parent->process->caught_syscalls;
@@ -116,8 +143,8 @@ void family_on_birth(struct thread *parent, enum stop_kind kind)
 	parent->in_vfork = kind == STOP_VFORK;
 	if (tid == 0 || !wait_for(&parent->tracer->waiter, tid, &first) || stop_is_death(&first))
 		return;
-	if (shares && !parent->in_vfork)
-		on_new_thread(parent, &first);
+	if (kind == STOP_CLONE || (shares && !parent->in_vfork))
+		on_new_thread(parent, &first, shares);
 	else
 		on_new_process(parent, &first, shares);
 }
@@ -162,7 +189,7 @@ static int replace_space(struct thread *thread)
 	space_release(thread->process->space);
 	thread->process->space = space;
 	thread->watch_generation = 0;
-	thread->passing.pc = 0;
+	thread->passing.pc = thread->detour = 0;
 	return process_detect_arch(thread);
 }
 
@@ -206,6 +233,20 @@ void family_finish_exec(struct thread *thread)
 		event_post(thread, (struct event){ .kind = EVENT_STEP, .value = SIGTRAP });
 }
 
+/* A leader is reaped after its threads. Any that still run are clones with a life of their own. */
+static void end_process(struct thread *last, const struct event *farewell)
+{
+	struct process *process = last->process;
+
+	thread_set_state(last, THREAD_EXITING);
+	if (!process_live_thread(process)) {
+		process_destroy(process, farewell);
+		return;
+	}
+	thread_destroy(last, farewell);
+	detach_survivors(process);
+}
+
 void family_on_death(struct thread *thread, const struct stop *stop)
 {
 	struct process *process = thread->process;
@@ -220,9 +261,9 @@ void family_on_death(struct thread *thread, const struct stop *stop)
 	} else if (thread->tid == process->pid || !process->threads->next) {
 		farewell.kind =
 			stop->kind == STOP_EXITED ? EVENT_PROCESS_EXITED : EVENT_PROCESS_KILLED;
-		process_destroy(process, is_told ? &farewell : NULL);
+		end_process(thread, is_told ? &farewell : NULL);
 	} else {
-		thread_destroy(thread,
-			       is_told && thread->tracer->policy.thread_events ? &farewell : NULL);
+		is_told &= thread->reports_exit || thread->tracer->policy.thread_events;
+		thread_destroy(thread, is_told ? &farewell : NULL);
 	}
 }

@@ -87,14 +87,24 @@ static bool is_program_breakpoint(struct thread *thread)
 	       memcmp(code, arch->breakpoint, arch->breakpoint_size) == 0;
 }
 
+static bool passes_unreported(struct thread *thread, int signal)
+{
+	/* A client that steps wants to know, so that it can step over the handler. */
+	if (!(thread->tracer->policy.passed_signals & signal_bit(signal)) ||
+	    thread->wish.kind == WISH_STEP)
+		return false;
+	/* GDB ends an inferior call at a breakpoint on the stack, which faults before it can trap.
+	 */
+	return signal != SIGSEGV ||
+	       !breakpoint_is_for_client(thread_space(thread), thread_pc(thread));
+}
+
 static void on_signal(struct thread *thread, int signal)
 {
 	const struct tracer_policy *policy = &thread->tracer->policy;
 	uint64_t bit = signal_bit(signal);
 
-	/* A client that steps wants to know, so that it can step over the handler. */
-	if ((thread->sent_signals & bit) ||
-	    ((policy->passed_signals & bit) && thread->wish.kind != WISH_STEP)) {
+	if ((thread->sent_signals & bit) || passes_unreported(thread, signal)) {
 		thread->sent_signals &= ~bit;
 		thread_queue_signal(thread, signal);
 	} else if (signal == SIGTRAP && policy->rewinds_program_breakpoints &&
@@ -221,6 +231,7 @@ void react_to_stop(struct thread *thread, struct stop *stop)
 		thread->is_interrupting = true;
 		return;
 	}
+	detour_leave(thread);
 	if (stop->kind == STOP_SIGNAL && stop->value == SIGTRAP)
 		classify_trap(thread, stop);
 	if (thread->motion == MOTION_ENGINE)

@@ -63,12 +63,23 @@ static bool may_run_freely(struct thread *thread)
 	return thread->wish.kind == WISH_RUN || fence_admits(thread);
 }
 
+/* A recorder would see the detour's addresses, and a step must end in the program's own code. */
+static bool may_take_detour(const struct thread *thread)
+{
+	return thread->wish.kind == WISH_RUN && !thread->reports_steps && !thread->recorder &&
+	       !thread->engine && thread_space(thread)->claimant != thread;
+}
+
 static void resume(struct thread *thread)
 {
 	struct breakpoint *obstacle = breakpoint_in_the_way(thread);
 	struct engine *engine = thread->engine;
 	bool may_run = !obstacle && may_run_freely(thread);
 
+	if (obstacle && may_take_detour(thread) && detour_enter(thread, obstacle)) {
+		move(thread, MOTION_RUN);
+		return;
+	}
 	if (obstacle && !space_claim(thread))
 		return;
 	if (thread->signal && !thread->in_signal_stop) {

@@ -39,6 +39,7 @@ void space_release(struct space *space)
 	if (ending->call)
 		ending->call(ending->context, space);
 	breakpoints_free(space);
+	array_free(&space->detours);
 	array_free(&space->watches);
 	close(space->memory);
 	free(space);
@@ -111,8 +112,8 @@ static void for_each_thread(struct space *space, void (*visit)(struct thread *th
 	struct thread *thread;
 
 	DL_FOREACH(space->tracer->processes, process)
-		if (process->space == space)
-			DL_FOREACH(process->threads, thread)
+		DL_FOREACH(process->threads, thread)
+			if (thread_space(thread) == space)
 				visit(thread);
 }
 

@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/array.h"
+#include "server/process/detour.h"
 
 struct breakpoint;
 struct thread;
@@ -34,6 +35,7 @@ struct space {
 		struct breakpoint *one;
 		bool all;
 	} lifted; /* out of memory for the claimant's sake */
+	ARRAY(struct detour) detours;
 	ARRAY(struct watch) watches;
 	unsigned watch_generation;
 

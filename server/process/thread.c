@@ -43,6 +43,8 @@ void thread_destroy(struct thread *thread, const struct event *farewell)
 	thread_set_state(thread, THREAD_EXITING);
 	hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	registers_free(thread);
+	if (thread->own_space)
+		space_release(thread->own_space);
 	HASH_DEL(tracer->threads, thread);
 	DL_DELETE(thread->process->threads, thread);
 	if (thread->previous_due)
@@ -65,7 +67,7 @@ struct thread *thread_find(struct tracer *tracer, pid_t tid)
 
 struct space *thread_space(const struct thread *thread)
 {
-	return thread->process->space;
+	return thread->own_space ? thread->own_space : thread->process->space;
 }
 
 const struct arch *thread_arch(const struct thread *thread)
@@ -158,5 +160,6 @@ int thread_set_blocked(struct thread *thread, uint64_t mask)
 
 bool thread_is_visible(const struct thread *thread)
 {
-	return thread->state < THREAD_EXITING && process_is_visible(thread->process);
+	return thread->state < THREAD_EXITING && !thread->is_unannounced &&
+	       process_is_visible(thread->process);
 }

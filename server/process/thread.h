@@ -50,6 +50,7 @@ struct thread {
 	pid_t tid, pid;
 	struct tracer *tracer;
 	struct process *process; /* NULL once it is gone */
+	struct space *own_space; /* of a clone that does not share its process's memory */
 	struct engine *engine;	 /* NULL while it runs natively */
 	struct recorder *recorder;
 	struct thread *parent; /* only during the `thread_born` hook */
@@ -70,13 +71,16 @@ struct thread {
 	uint64_t sent_signals; /* sent by us, to deliver when they come back */
 	bool owes_stop;	       /* the client awaits a stop, with `owed_signal` */
 	int owed_signal;
-	bool reports_steps; /* it steps, and the tracer's `stepped` hook hears of each one */
+	bool reports_clones, reports_exit;
+	bool is_unannounced; /* its parent's clone event has not been reported */
+	bool reports_steps;  /* it steps, and the tracer's `stepped` hook hears of each one */
 
 	enum motion motion;
 	struct step step;
 	addr_t step_sp;
 	bool step_is_pending; /* the instruction in `step` has not retired */
 	bool is_stepping_over;
+	size_t detour;	  /* the number of the one that it was last resumed in, or 0 */
 	bool keeps_claim; /* its engine needs the other threads stopped for this step */
 	struct {
 		uint64_t blocked;

@@ -11,8 +11,6 @@ enum {
 	LOGGED_BYTES = 512,
 	GOODBYE_MILLISECONDS = 200,
 	KEPT_CAPACITY = 4 * PACKET_SIZE,
-	/* Longer payloads are mostly dense, so compressing them pays only on a slow line. */
-	LARGEST_COMPRESSED = 16 * 1024,
 };
 
 void link_open(struct link *link, const struct connection *connection)
@@ -127,10 +125,7 @@ void link_send(struct link *link, char lead, const struct buffer *payload)
 	if (!link->is_open)
 		return;
 	log_packet(link, lead == '%' ? "%>" : "->", payload);
-	if (payload->size <= LARGEST_COMPRESSED || link->connection.is_serial)
-		frame_write_compressed(&link->output, lead, payload->data, payload->size);
-	else
-		frame_write(&link->output, lead, payload->data, payload->size);
+	frame_write_compressed(&link->output, lead, payload->data, payload->size);
 	if (link->output.failed) {
 		link->output.failed = false;
 		link->output.size = start;
