@@ -12,3 +12,4 @@ include arch/local.mk
 include server/local.mk
 include client/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk

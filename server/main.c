@@ -74,13 +74,11 @@ static int serve(struct session *session, struct error *error)
 
 static int run_session(const struct options *options)
 {
-	struct session session = { .options = options };
+	struct session session;
 	struct error error;
 	int status;
 
-	session.tracer.policy.suppressed_signals = signal_bit(SIGINT) | signal_bit(SIGTRAP);
-	tracing_init(&session.tracing, &session.tracer, options->recorder);
-	experiment_init(&session.experiment, &session.tracer);
+	session_init(&session, options);
 	status = serve(&session, &error);
 	if (status < 0)
 		log_notice("%s", error.text);

@@ -28,16 +28,18 @@ TOOLS = $(abs_top_srcdir)/tests/tools
 STUB = $(abs_top_builddir)/tracestub
 
 # `make check PYTEST_FLAGS='-k signal'` picks among the pytest suites.
-check-local: $(check_PROGRAMS) $(bin_PROGRAMS)
+check-local: $(check_PROGRAMS) $(bin_PROGRAMS) tests/fuzz/replay$(EXEEXT)
 	@TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_SHARED='$(SHARED)' \
 		$(PYTHON) $(srcdir)/tests/run $(check_PROGRAMS) -- $(PYTEST_FLAGS)
 
-# Builds a copy of the sources, since a tree that is configured in place allows no second build.
+# configure_copy FOLDER,OPTIONS: a copy, since a tree that is configured in place allows no second
+# build.
+configure_copy = $(MKDIR_P) $1/build && $(MAKE) $(AM_MAKEFLAGS) distdir distdir=$1/source && \
+	cd $1/build && { test -f Makefile || ../source/configure -q $2; }
+
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 check-sanitize:
-	$(MKDIR_P) sanitize/build
-	$(MAKE) $(AM_MAKEFLAGS) distdir distdir=sanitize/source
-	cd sanitize/build && { test -f Makefile || ../source/configure -q CFLAGS='-O1 -g $(SANITIZE)'; }
+	+$(call configure_copy,sanitize,CFLAGS='-O1 -g $(SANITIZE)')
 	$(MAKE) $(AM_MAKEFLAGS) -C sanitize/build check SHARED='$(SHARED)'
 
 # `make lint FILES='base/text.c tests/run'` checks those files alone.
@@ -52,7 +54,7 @@ conformance: all
 	@$(TOOLS)/conformance '$(STUB)' '$(SHARED)/conformance' conformance-logs $(LISTS)
 
 clean-local:
-	rm -rf sanitize conformance-logs
+	rm -rf fuzz tests/fuzz/replay sanitize conformance-logs
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -6,6 +6,14 @@
 #include "server/process/detach.h"
 #include "server/process/watchpoint.h"
 
+void session_init(struct session *session, const struct options *options)
+{
+	*session = (struct session){ .options = options };
+	session->tracer.policy.suppressed_signals = signal_bit(SIGINT) | signal_bit(SIGTRAP);
+	tracing_init(&session->tracing, &session->tracer, options->recorder);
+	experiment_init(&session->experiment, &session->tracer);
+}
+
 struct thread *session_thread(struct session *session)
 {
 	struct thread *thread = thread_id_find(&session->tracer, session->client.general);

@@ -65,6 +65,8 @@ struct session {
 	bool wants_exit, wants_disconnect;
 };
 
+void session_init(struct session *session, const struct options *options);
+
 /* The thread that Hg chose, if it is stopped. Else NULL, with the session's error set. */
 struct thread *session_stopped_thread(struct session *session);
 

@@ -1,0 +1,32 @@
+"""Each fuzz target survives its seeds, and the same few mutations of them in every run."""
+
+import os
+import platform
+import random
+
+import pytest
+
+from fuzz.corpus import TARGETS, seeds_of, write_inputs
+from harness import BUILD
+
+MUTATIONS = 100
+
+
+def mutate(chance, seeds):
+    data = bytearray(chance.choice(seeds))
+    for _ in range(chance.randint(1, 3)):
+        at, other = chance.randrange(len(data) + 1), chance.choice(seeds)
+        data[at:at + chance.randrange(3)] = chance.choice([
+            b"", chance.randbytes(1), b"f" * 16, other[chance.randrange(len(other)):][:20]])
+    return bytes(data)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_replay(spawn, tmp_path, target):
+    if target == "ring" and platform.machine() != "x86_64":
+        pytest.skip("only the x86-64 translator shares its ring with the program")
+    seeds, chance = seeds_of(target), random.Random(target)
+    paths = write_inputs(tmp_path, seeds + [mutate(chance, seeds) for _ in range(MUTATIONS)])
+    replay = spawn(BUILD / "tests/fuzz/replay", *paths, env={**os.environ, "FUZZ_TARGET": target})
+    assert replay.wait() == 0, replay.stdout.splitlines()[-2:]
+    assert str(paths[-1]) in replay.stdout
