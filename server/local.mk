@@ -76,6 +76,7 @@ libstub_a_SOURCES += \
 	server/process/registers.c server/process/registers.h \
 	server/process/resume.c server/process/resume.h \
 	server/process/service.c server/process/service.h \
+	server/process/sigtrap.c server/process/sigtrap.h \
 	server/process/space.c server/process/space.h \
 	server/process/status.c server/process/status.h \
 	server/process/step.c server/process/step.h \

@@ -6,7 +6,6 @@
 
 #include "server/process/breakpoint.h"
 #include "server/process/registers.h"
-#include "server/process/step.h"
 #include "server/process/tracer.h"
 #include "server/process/watchpoint.h"
 
@@ -30,8 +29,7 @@ static void let_go(struct thread *thread)
 	int signal = parting_signal(thread);
 
 	hook_call(&thread->tracer->hooks.thread_leaving, thread);
-	thread->motion = MOTION_RUN;
-	step_prepare(thread);
+	sigtrap_restore(thread);
 	watchpoints_uninstall(thread);
 	registers_flush(thread);
 	if (signal && !thread->in_signal_stop) {

@@ -114,6 +114,7 @@ static struct process *create_child_process(struct thread *parent, pid_t pid, bo
 	if (process) {
 		process->was_attached = parent->process->was_attached;
 		process->caught_syscalls = parent->process->caught_syscalls;
+		process->sigtrap = parent->process->sigtrap;
 		process->is_unannounced = true;
 	}
 	return process;
@@ -189,6 +190,8 @@ static int replace_space(struct thread *thread)
 	space_release(thread->process->space);
 	thread->process->space = space;
 	thread->watch_generation = 0;
+	thread->process->sigtrap =
+		(struct sigtrap_action){ .paid_until = thread->process->sigtrap.paid_until };
 	thread->passing.pc = thread->detour = 0;
 	return process_detect_arch(thread);
 }

@@ -28,6 +28,7 @@ struct process {
 	bool is_leaving;     /* being killed or detached */
 	bool is_being_killed;
 	struct syscall_set caught_syscalls;
+	struct sigtrap_action sigtrap;
 
 	struct process *prev, *next;
 };

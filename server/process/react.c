@@ -49,6 +49,17 @@ static bool is_our_breakpoint(struct thread *thread, addr_t address)
 	       memcmp(code, space->arch->breakpoint, size) != 0;
 }
 
+static bool take_for_breakpoint(struct thread *thread, struct stop *stop)
+{
+	addr_t address = thread_pc(thread) - thread_arch(thread)->breakpoint_pc_offset;
+
+	if (!is_our_breakpoint(thread, address))
+		return false;
+	thread_set_pc(thread, address);
+	stop->kind = STOP_BREAKPOINT;
+	return true;
+}
+
 static void classify_trap(struct thread *thread, struct stop *stop)
 {
 	siginfo_t info;
@@ -56,12 +67,11 @@ static void classify_trap(struct thread *thread, struct stop *stop)
 	if (thread_get_siginfo(thread, &info) < 0) {
 		stop->kind = STOP_NONE;
 	} else if (info.si_code == SI_KERNEL || info.si_code == TRAP_BRKPT) {
-		addr_t address = thread_pc(thread) - thread_arch(thread)->breakpoint_pc_offset;
-
-		if (is_our_breakpoint(thread, address)) {
-			thread_set_pc(thread, address);
-			stop->kind = STOP_BREAKPOINT;
-		}
+		take_for_breakpoint(thread, stop);
+	} else if (info.si_code <= 0) {
+		/* The kernel merges a trap into a SIGTRAP that is already pending. */
+		if (sigtrap_came_out_early(thread) && take_for_breakpoint(thread, stop))
+			thread->sigtrap.is_withheld = true;
 	} else if (info.si_code == TRAP_TRACE || info.si_code == TRAP_HWBKPT) {
 		int watch = watchpoint_find_hit(thread, (uintptr_t)info.si_addr);
 
@@ -131,13 +141,14 @@ static void on_syscall(struct thread *thread)
 	struct space_observer *observer = thread_space(thread)->observer;
 	struct syscall_call call;
 
-	if (!observer && !thread->process->caught_syscalls.any)
-		return;
-	call = thread_syscall(thread);
-	if (thread->in_syscall)
+	if (thread->in_syscall) {
+		call = thread_syscall(thread);
 		thread->syscall_number = call.number;
-	else if (observer)
+		sigtrap_note_syscall(thread, &call);
+	} else if (observer) {
+		call = thread_syscall(thread);
 		observer->syscall_done(observer, thread, &call);
+	}
 	/* sigreturn wipes the number from the registers, so the one from the entry is used. */
 	if (syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number))
 		post(thread, thread->in_syscall ? EVENT_SYSCALL_ENTRY : EVENT_SYSCALL_RETURN,
@@ -212,10 +223,19 @@ static void hide_interruption(struct thread *thread)
 		registers_edit(thread, REGSET_GENERAL);
 }
 
+/* A client that found a thread halfway into a call, and called a function, would lose the call. */
+static bool is_passing_through(const struct thread *thread, const struct stop *stop)
+{
+	return stop->kind == STOP_SYSCALL && thread->motion == MOTION_RUN &&
+	       thread->event.kind == EVENT_NONE && !thread->process->is_leaving &&
+	       (thread->in_syscall || !thread_space(thread)->observer);
+}
+
 void react_to_stop(struct thread *thread, struct stop *stop)
 {
 	bool was_asked = thread->is_interrupting || thread->motion == MOTION_DELIVER;
 	bool is_pause = stop->kind == STOP_INTERRUPT || stop->kind == STOP_GROUP, stepped;
+	bool is_trap = stop->kind == STOP_SIGNAL && stop->value == SIGTRAP;
 
 	if (stop_is_death(stop)) {
 		family_on_death(thread, stop);
@@ -232,10 +252,11 @@ void react_to_stop(struct thread *thread, struct stop *stop)
 		return;
 	}
 	detour_leave(thread);
-	if (stop->kind == STOP_SIGNAL && stop->value == SIGTRAP)
+	if (is_trap)
 		classify_trap(thread, stop);
 	if (thread->motion == MOTION_ENGINE)
 		thread->engine->settle(thread->engine, thread, stop);
+	sigtrap_finish(thread, stop, is_trap && stop->kind != STOP_SIGNAL);
 	if (is_pause || stop->kind == STOP_SIGNAL || (was_asked && stop->kind == STOP_SYSCALL))
 		hide_interruption(thread);
 	stepped = step_finish(thread, stop);
@@ -249,6 +270,8 @@ void react_to_stop(struct thread *thread, struct stop *stop)
 		if (stepped)
 			on_step_done(thread);
 	}
+	if (is_passing_through(thread, stop))
+		resume_past_syscall_stop(thread, was_asked);
 	thread->motion = MOTION_RUN;
 	if (thread->process->is_leaving)
 		detach_straggler(thread);

@@ -20,23 +20,41 @@ void resume_now(struct thread *thread, int request, int signal)
 	thread_set_state(thread, thread->in_vfork ? THREAD_VFORKING : THREAD_RUNNING);
 }
 
+static bool sees_syscalls(struct thread *thread)
+{
+	return thread->process->caught_syscalls.any || thread_space(thread)->observer ||
+	       sigtrap_is_watched(thread);
+}
+
 static void move(struct thread *thread, enum motion motion)
 {
-	bool sees_syscalls = thread->process->caught_syscalls.any || thread_space(thread)->observer;
 	int request = PTRACE_CONT, signal = thread->signal;
 
 	thread->motion = motion;
-	thread->signal = 0;
-	watchpoints_install(thread);
-	step_prepare(thread);
 	if (motion == MOTION_STEP)
 		request = PTRACE_SINGLESTEP;
-	else if (motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls))
+	else if (motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls(thread)))
 		request = PTRACE_SYSCALL;
+	sigtrap_prepare(thread, request != PTRACE_CONT || motion == MOTION_DELIVER);
+	if (thread->state != THREAD_STOPPED)
+		return;
+	thread->signal = 0;
+	watchpoints_install(thread);
 	/* The kernel takes this up after it has built the handler's frame, so nothing runs. */
 	if (motion == MOTION_DELIVER)
 		thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
 	resume_now(thread, request, signal);
+}
+
+void resume_past_syscall_stop(struct thread *thread, bool interrupts)
+{
+	if (!interrupts) {
+		move(thread, MOTION_RUN);
+		return;
+	}
+	thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
+	resume_now(thread, PTRACE_SYSCALL, 0);
+	thread->is_interrupting = true;
 }
 
 /* The breakpoint that the thread has dealt with and has yet to get past, if any. */
@@ -58,7 +76,7 @@ static struct breakpoint *breakpoint_in_the_way(struct thread *thread)
 
 static bool may_run_freely(struct thread *thread)
 {
-	if (thread->reports_steps)
+	if (thread->reports_steps || (thread->in_signal_stop && sigtrap_watches_delivery(thread)))
 		return false;
 	return thread->wish.kind == WISH_RUN || fence_admits(thread);
 }

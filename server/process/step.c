@@ -1,8 +1,5 @@
 #include "server/process/step.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "server/process/registers.h"
 #include "server/process/tracer.h"
 
@@ -26,44 +23,6 @@ enum motion step_plan(struct thread *thread)
 	step_decode(thread_space(thread), thread_pc(thread), &thread->step);
 	thread->step_is_pending = true;
 	return thread->step.insn.kind == INSN_SYSCALL ? MOTION_SYSCALL : MOTION_STEP;
-}
-
-/* A trap while SIGTRAP is blocked makes the kernel unblock it and reset its handler for good. */
-static void lift_trap_mask(struct thread *thread)
-{
-	if (!thread->trap_mask.is_known)
-		thread->trap_mask.is_known =
-			thread_get_blocked(thread, &thread->trap_mask.blocked) == 0;
-	if (thread->trap_mask.is_known && (thread->trap_mask.blocked & signal_bit(SIGTRAP))) {
-		thread_set_blocked(thread, thread->trap_mask.blocked & ~signal_bit(SIGTRAP));
-		thread->trap_mask.is_lifted = true;
-	}
-}
-
-void step_prepare(struct thread *thread)
-{
-	if (thread->motion == MOTION_STEP) {
-		lift_trap_mask(thread);
-		return;
-	}
-	thread->trap_mask.is_known = false;
-	if (thread->trap_mask.is_withheld)
-		syscall(SYS_tkill, thread->tid, SIGTRAP);
-	thread->trap_mask.is_withheld = false;
-}
-
-static void restore_trap_mask(struct thread *thread, struct stop *stop)
-{
-	siginfo_t info;
-
-	thread_set_blocked(thread, thread->trap_mask.blocked);
-	thread->trap_mask.is_lifted = false;
-	/* One that was sent and left pending has come in by the opening. It must go on waiting. */
-	if (stop->kind == STOP_SIGNAL && stop->value == SIGTRAP &&
-	    thread_get_siginfo(thread, &info) == 0 && info.si_code <= 0) {
-		thread->trap_mask.is_withheld = true;
-		stop->kind = STOP_NONE;
-	}
 }
 
 static void clear_pushed_trap_flag(struct thread *thread)
@@ -104,13 +63,11 @@ static bool finish_instruction(struct thread *thread, const struct stop *stop)
 	return stop->kind == STOP_STEP;
 }
 
-bool step_finish(struct thread *thread, struct stop *stop)
+bool step_finish(struct thread *thread, const struct stop *stop)
 {
 	bool was_pending = thread->step_is_pending;
 
 	thread->step_is_pending = false;
-	if (thread->trap_mask.is_lifted)
-		restore_trap_mask(thread, stop);
 	switch (thread->motion) {
 	case MOTION_STEP:
 		return finish_instruction(thread, stop);

@@ -12,8 +12,5 @@ void step_decode(struct space *space, addr_t address, struct step *step);
 /* The motion that takes a stopped thread one step on. */
 enum motion step_plan(struct thread *thread);
 
-/* Readies the thread for `thread->motion`, whatever that is. */
-void step_prepare(struct thread *thread);
-
-/* Undoes step_prepare() at the next stop. True if that stop completes a step. */
-bool step_finish(struct thread *thread, struct stop *stop);
+/* At the next stop, whatever the motion was. True if that stop completes a step. */
+bool step_finish(struct thread *thread, const struct stop *stop);

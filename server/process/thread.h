@@ -10,6 +10,7 @@
 #include "base/containers.h"
 #include "server/process/engine.h"
 #include "server/process/event.h"
+#include "server/process/sigtrap.h"
 
 struct process;
 struct recorder;
@@ -82,10 +83,7 @@ struct thread {
 	bool is_stepping_over;
 	size_t detour;	  /* the number of the one that it was last resumed in, or 0 */
 	bool keeps_claim; /* its engine needs the other threads stopped for this step */
-	struct {
-		uint64_t blocked;
-		bool is_known, is_lifted, is_withheld;
-	} trap_mask;
+	struct sigtrap_mask sigtrap;
 	struct {
 		addr_t pc, sp;
 		bool client_is_done;
