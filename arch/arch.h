@@ -108,6 +108,8 @@ struct arch {
 
 	/* The system call that a thread is in or has just left. Its number is negative if none. */
 	void (*get_syscall)(const void *general, struct syscall_call *call);
+	/* Unless `is_native`: its number for a call that can lose trace, given the stub's own. */
+	long (*foreign_syscall)(long number);
 	/* Whether the kernel will rewind the PC and call again, unless a handler runs first. */
 	bool (*will_restart_syscall)(const void *general);
 	/* Has a call that failed with EINTR only because we stopped the thread start again. */

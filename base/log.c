@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-static bool debugging, has_timestamps;
+static bool is_quiet, debugging, has_timestamps;
 static FILE *debug_file;
 
 static void write_line(FILE *file, const char *prefix, const char *format, va_list arguments)
@@ -29,6 +29,8 @@ void log_line(const char *format, ...)
 {
 	va_list arguments;
 
+	if (is_quiet)
+		return;
 	va_start(arguments, format);
 	write_line(stderr, NULL, format, arguments);
 	va_end(arguments);
@@ -55,6 +57,11 @@ void log_debug(const char *format, ...)
 	write_line(debug_file ? debug_file : stderr, has_timestamps ? stamp : NULL, format,
 		   arguments);
 	va_end(arguments);
+}
+
+void log_set_quiet(bool on)
+{
+	is_quiet = on;
 }
 
 void log_set_debug(bool on)

@@ -6,7 +6,7 @@
 
 #include "base/macros.h"
 
-/* A line on standard error, as given. */
+/* A line on standard error, as given, unless the log is quiet. */
 void log_line(const char *format, ...) PRINTF_LIKE(1);
 
 /* A line on standard error, after the program's name. */
@@ -15,6 +15,7 @@ void log_notice(const char *format, ...) PRINTF_LIKE(1);
 /* A line in the debug log, if that is on. */
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 
+void log_set_quiet(bool on);
 void log_set_debug(bool on);
 void log_set_timestamps(bool on);
 

@@ -69,6 +69,7 @@ libstub_a_SOURCES += \
 	server/process/hit.c server/process/hit.h \
 	server/process/inject.c server/process/inject.h \
 	server/process/launch.c server/process/launch.h \
+	server/process/loss.c server/process/loss.h \
 	server/process/mappings.c server/process/mappings.h \
 	server/process/padding.c server/process/padding.h \
 	server/process/process.c server/process/process.h \

@@ -25,6 +25,7 @@ static int set_up_logging(struct session *session, struct error *error)
 	session->link.logs_packets =
 		options->debug || options->remote_debug || options->event_loop_debug;
 	log_set_debug(session->link.logs_packets);
+	log_set_quiet(options->quiet);
 	log_set_timestamps(options->debug_timestamps);
 	return status < 0 ? error_system(error, status, "cannot open %s", options->debug_file) : 0;
 }

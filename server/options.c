@@ -241,6 +241,7 @@ static const struct option_rule rules[] = {
 	{ "--no-escape-args", SETS(escape_args, false) },
 	{ "--no-startup-with-shell", SETS(startup_with_shell, false) },
 	{ "--once", SETS(once, true) },
+	{ "--quiet", SETS(quiet, true) },
 	{ "--recorder", apply_recorder, .value = VALUE_REQUIRED },
 	{ "--remote-debug", SETS(remote_debug, true) },
 	{ "--startup-with-shell", SETS(startup_with_shell, true) },

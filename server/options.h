@@ -30,7 +30,7 @@ struct options {
 
 	char **program;	  /* PROG and ARGS, ending in NULL; NULL if there is none */
 	pid_t attach_pid; /* zero if there is none */
-	bool multi, once;
+	bool quiet, multi, once;
 
 	char **wrapper; /* `wrapper_count` words, with no NULL after them */
 	size_t wrapper_count;

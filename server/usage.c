@@ -20,6 +20,7 @@ static const char help[] =
 	"  --attach               debug the running process PID\n"
 	"  --multi                stay up with no program, for `target extended-remote`\n"
 	"  --once                 exit when the first client has gone\n"
+	"  --quiet                print only warnings and errors\n"
 	"  --recorder=NAME        auto (the default), hardware, translate or step\n"
 	"  --check                say what this machine can record, and exit\n"
 	"  --help, --version\n"

@@ -1,6 +1,7 @@
 #include "arch/x86/syscall.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
 #include "arch/x86/general.h"
 
@@ -134,4 +135,19 @@ void x86_set_syscall_32(void *general, addr_t pc, const struct syscall_call *cal
 	r->eip = pc;
 	r->eax = call->number;
 	r->orig_eax = UINT32_MAX;
+}
+
+long x86_syscall_number_32(long number)
+{
+	static const long pairs[][2] = {
+		{ SYS_exit, 1 },       { SYS_execve, 11 },	   { SYS_kill, 37 },
+		{ SYS_munmap, 91 },    { SYS_mprotect, 125 },	   { SYS_mremap, 163 },
+		{ SYS_mmap, 192 },     { SYS_exit_group, 252 },	   { SYS_tgkill, 270 },
+		{ SYS_execveat, 358 }, { SYS_pkey_mprotect, 380 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+		if (pairs[i][0] == number)
+			return pairs[i][1];
+	return -1;
 }

@@ -14,3 +14,4 @@ bool x86_will_restart_syscall_32(const void *general);
 bool x86_undo_interruption_32(void *general);
 void x86_set_syscall_32(void *general, addr_t pc, const struct syscall_call *call);
 long x86_get_syscall_result_32(const void *general);
+long x86_syscall_number_32(long number);

@@ -76,6 +76,7 @@ static const struct arch x86_32 = {
 	.syscall_code = { 0xcd, 0x80 },
 	.decode = x86_decode_32,
 	.get_syscall = x86_get_syscall_32,
+	.foreign_syscall = x86_syscall_number_32,
 	.will_restart_syscall = x86_will_restart_syscall_32,
 	.undo_interruption = x86_undo_interruption_32,
 	.set_syscall = x86_set_syscall_32,

@@ -2,6 +2,7 @@
 #include "protocol/signals.h"
 #include "server/packets/dispatch.h"
 #include "server/process/breakpoint.h"
+#include "server/process/loss.h"
 #include "server/process/watchpoint.h"
 
 struct point {
@@ -113,8 +114,7 @@ static bool scan_syscall_set(struct scanner *args, struct syscall_set *set)
 	set->any = true;
 	set->all = scan_end(args);
 	while (scan_char(args, ';') && scan_hex(args, &number))
-		if (number < SYSCALL_LIMIT)
-			set->members[number / 8] |= (uint8_t)(1 << number % 8);
+		syscall_set_add(set, number);
 	return scan_end(args);
 }
 
@@ -129,6 +129,22 @@ static int handle_catch_syscalls(struct session *session, struct scanner *args,
 	if (!scan_syscall_set(args, &set))
 		return -EINVAL;
 	process->caught_syscalls = set;
+	space_interrupt_all(process->space);
+	return reply_ok_if(reply, 0);
+}
+
+static int handle_catch_losses(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct process *process = session_process(session);
+
+	if (!process)
+		return -ESRCH;
+	if (scan_equals(args, ":0"))
+		process->caught_syscalls = (struct syscall_set){ 0 };
+	else if (scan_equals(args, ":1") || scan_equals(args, ":1;newcode"))
+		loss_catch(process, !scan_equals(args, ":1"));
+	else
+		return -EINVAL;
 	space_interrupt_all(process->space);
 	return reply_ok_if(reply, 0);
 }
@@ -171,6 +187,7 @@ const struct packet breakpoint_packets[] = {
 	{ "Z", handle_insert },
 	{ "z", handle_remove },
 	{ "QCatchSyscalls", handle_catch_syscalls },
+	{ "QCatchTraceLoss", handle_catch_losses },
 	{ "QPassSignals", handle_pass_signals },
 	{ "QProgramSignals", handle_program_signals },
 	{ 0 },

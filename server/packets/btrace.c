@@ -14,6 +14,15 @@ static bool scan_format(struct scanner *args, enum trace_format *format)
 	return scan_literal(args, ":pt");
 }
 
+static int handle_clear(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct thread *thread = session_stopped_thread(session);
+
+	if (!scan_end(args))
+		return -EINVAL;
+	return thread ? reply_ok_if(reply, tracing_clear(thread, &session->error)) : -ESRCH;
+}
+
 static int handle_switch(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	bool stops = scan_equals(args, ":off");
@@ -22,6 +31,8 @@ static int handle_switch(struct session *session, struct scanner *args, struct b
 	struct thread *thread;
 	int status = -ESRCH;
 
+	if (scan_literal(args, ":clear"))
+		return handle_clear(session, args, reply);
 	if (!stops && (!scan_format(args, &format) || !scan_end(args)))
 		return -EINVAL;
 	request = session->client.btrace[format];

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "protocol/codec.h"
 #include "protocol/signals.h"
+#include "server/process/loss.h"
 #include "server/process/registers.h"
 
 static void add_register(struct buffer *reply, struct thread *thread, unsigned number)
@@ -67,6 +68,20 @@ static void add_exec(struct buffer *reply, const struct thread *thread)
 	buffer_free(&path);
 }
 
+static void add_loss(struct buffer *reply, const struct event *event)
+{
+	static const char *const names[] = { [LOSS_THREAD] = "thread",
+					     [LOSS_PROCESS] = "process",
+					     [LOSS_EXEC] = "exec",
+					     [LOSS_CODE] = "code" };
+
+	buffer_printf(reply, "loss:%s", names[event->value]);
+	if (event->value == LOSS_CODE)
+		buffer_printf(reply, ",%" PRIx64 ",%" PRIx64, event->code.start,
+			      range_size(event->code));
+	buffer_add_char(reply, ';');
+}
+
 static void add_reason(struct session *session, struct buffer *reply, struct thread *thread,
 		       const struct event *event)
 {
@@ -86,6 +101,12 @@ static void add_reason(struct session *session, struct buffer *reply, struct thr
 		break;
 	case EVENT_CLONE:
 		add_child(session, reply, "clone", (struct thread_id){ thread->pid, event->value });
+		break;
+	case EVENT_LOSS:
+		add_loss(reply, event);
+		break;
+	case EVENT_NEW_CODE:
+		buffer_add_string(reply, "newcode:;");
 		break;
 	case EVENT_FORK:
 	case EVENT_VFORK:

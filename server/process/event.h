@@ -19,6 +19,8 @@ enum event_kind {
 	EVENT_SYSCALL_ENTRY,
 	EVENT_SYSCALL_RETURN,
 	EVENT_CLONE,
+	EVENT_LOSS, /* `value` is an enum loss_kind */
+	EVENT_NEW_CODE,
 	EVENT_FORK,
 	EVENT_VFORK,
 	EVENT_VFORK_DONE,
@@ -33,6 +35,7 @@ struct event {
 	enum event_kind kind;
 	int value; /* the signal, exit code, system call number or child's id */
 	struct watch watch;
+	struct range code; /* what is about to be lost */
 	bool is_requested; /* the signal is only a label for a stop that the client asked for */
 };
 

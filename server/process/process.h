@@ -13,6 +13,7 @@ enum {
 
 struct syscall_set {
 	bool any, all;
+	bool losses, new_code; /* the members are caught only for these; see loss.h */
 	uint8_t members[SYSCALL_LIMIT / 8];
 };
 
@@ -47,6 +48,12 @@ int process_detect_arch(struct thread *thread);
 
 /* A thread that can stand for the process, a stopped one for preference. NULL if all exit. */
 struct thread *process_live_thread(struct process *process);
+
+static inline void syscall_set_add(struct syscall_set *set, uint64_t number)
+{
+	if (number < SYSCALL_LIMIT)
+		set->members[number / 8] |= (uint8_t)(1 << number % 8);
+}
 
 static inline bool syscall_set_has(const struct syscall_set *set, long number)
 {

@@ -7,6 +7,7 @@
 #include "server/process/family.h"
 #include "server/process/fence.h"
 #include "server/process/hit.h"
+#include "server/process/loss.h"
 #include "server/process/registers.h"
 #include "server/process/resume.h"
 #include "server/process/step.h"
@@ -103,6 +104,8 @@ static bool passes_unreported(struct thread *thread, int signal)
 	if (!(thread->tracer->policy.passed_signals & signal_bit(signal)) ||
 	    thread->wish.kind == WISH_STEP)
 		return false;
+	if (thread->process->caught_syscalls.losses && loss_is_fatal_signal(thread, signal))
+		return false;
 	/* GDB ends an inferior call at a breakpoint on the stack, which faults before it can trap.
 	 */
 	return signal != SIGSEGV ||
@@ -150,7 +153,9 @@ static void on_syscall(struct thread *thread)
 		observer->syscall_done(observer, thread, &call);
 	}
 	/* sigreturn wipes the number from the registers, so the one from the entry is used. */
-	if (syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number))
+	if (thread->process->caught_syscalls.losses)
+		loss_on_syscall(thread, &call);
+	else if (syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number))
 		post(thread, thread->in_syscall ? EVENT_SYSCALL_ENTRY : EVENT_SYSCALL_RETURN,
 		     (int)thread->syscall_number);
 }

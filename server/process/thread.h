@@ -61,6 +61,7 @@ struct thread {
 	bool in_signal_stop; /* the only kind of stop from which ptrace can deliver a signal */
 	bool in_syscall;
 	long syscall_number; /* as of the last entry that anyone cared about */
+	bool is_making_code; /* in that call */
 	bool in_group_stop;
 	bool in_vfork;
 	bool has_new_image; /* it is between the exec stop and the end of that system call */

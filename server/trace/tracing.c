@@ -48,7 +48,8 @@ static void announce(struct tracing *tracing, const struct recorder_type *type,
 		     struct buffer *reasons)
 {
 	if (tracing->announced != type && strcmp(tracing->choice, "auto") == 0)
-		log_notice("recording with the %s recorder%s", type->name, buffer_string(reasons));
+		log_line("%s: recording with the %s recorder%s", program_invocation_short_name,
+			 type->name, buffer_string(reasons));
 	tracing->announced = type;
 }
 
@@ -121,6 +122,25 @@ int tracing_stop(struct thread *thread, struct error *error)
 	DL_FOREACH(thread->process->threads, sibling)
 		end_recording(NULL, sibling);
 	return 0;
+}
+
+/* A software recorder goes on, so that its translations are kept. */
+int tracing_clear(struct thread *thread, struct error *error)
+{
+	struct recorder old;
+
+	if (check_recording(thread, error) < 0)
+		return -ENOENT;
+	if (thread->engine) {
+		struct software_recorder *software =
+			CONTAINER_OF(thread->recorder, struct software_recorder, recorder);
+
+		software_restart(software, software->journal.table);
+		return 0;
+	}
+	old = *thread->recorder;
+	end_recording(NULL, thread);
+	return start_with(old.type, thread, old.request, error);
 }
 
 int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace,

@@ -13,10 +13,11 @@ struct tracing {
 /* Takes the tracer's `thread_born` and `thread_leaving` hooks. */
 void tracing_init(struct tracing *tracing, struct tracer *tracer, const char *choice);
 
-/* The caller holds the tracer for these three. */
+/* The caller holds the tracer for these four. */
 int tracing_start(struct tracing *tracing, struct thread *thread,
 		  const struct trace_request *request, struct error *error);
 int tracing_stop(struct thread *thread, struct error *error);
+int tracing_clear(struct thread *thread, struct error *error);
 int tracing_read(struct thread *thread, enum trace_extent extent, struct trace *trace,
 		 struct error *error);
 
