@@ -101,6 +101,7 @@ libstub_a_SOURCES += \
 	server/tracepoint/collect.c server/tracepoint/collect.h \
 	server/tracepoint/experiment.c server/tracepoint/experiment.h \
 	server/tracepoint/frames.c server/tracepoint/frames.h \
+	server/tracepoint/trace_file.c server/tracepoint/trace_file.h \
 	server/tracepoint/tracepoint.c server/tracepoint/tracepoint.h \
 	server/tracepoint/variables.c server/tracepoint/variables.h
 

@@ -73,6 +73,9 @@ static void accept_client(struct loop *loop)
 		 connection.is_stdio || connection.is_serial ? "using" : "from host",
 		 connection.peer);
 	link_open(link, &connection);
+	loop->session->tracer.policy.passed_signals = 0;
+	loop->session->can_have_another_client =
+		!loop->session->options->once && listener_can_accept_again(loop->listener);
 }
 
 static void drop_client(struct loop *loop)
@@ -84,10 +87,12 @@ static void drop_client(struct loop *loop)
 	link_close(&session->link);
 	session_forget_client(session);
 	has_work |= thread_id_find(&session->tracer, (struct thread_id){ 0 }) != NULL;
-	if (!has_work || session->options->once || !listener_can_accept_again(loop->listener)) {
+	if (!has_work || !session->can_have_another_client) {
 		session->wants_exit = true;
 		return;
 	}
+	/* What is left running must not wait for someone to tell of its signals. */
+	session->tracer.policy.passed_signals = UINT64_MAX;
 	log_line("Remote side has terminated connection; listening for another.");
 	listener_announce(loop->listener);
 }

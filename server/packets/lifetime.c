@@ -190,15 +190,20 @@ static int part_with(struct session *session, pid_t pid, void (*part)(struct pro
 
 static int handle_detach(struct session *session, struct scanner *args, struct buffer *reply)
 {
+	struct process *process;
+	bool stays;
 	int status;
 	pid_t pid;
 
 	if (!scan_process_id(session, args, ';', &pid))
 		return -EINVAL;
 	tracer_hold(&session->tracer);
-	status = part_with(session, pid, detach_process);
+	stays = find_process(session, pid, &process) == 0 && session_keep_running(session, process);
+	status = stays ? 0 : part_with(session, pid, detach_process);
 	tracer_release(&session->tracer);
-	if (status == 0) {
+	if (stays) {
+		log_line("Disconnected tracing in effect; staying attached to process %d", pid);
+	} else if (status == 0) {
 		log_line("Detaching from process %d", pid);
 		session->last_detached = pid;
 	}

@@ -91,7 +91,25 @@ static void forget_client_in(struct process *process)
 		thread->owes_stop = thread->reports_clones = thread->reports_exit = false;
 		if (thread->wish.kind == WISH_STEP)
 			thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
+		else if (thread->wish.kind == WISH_RUN)
+			detach_in_effect(thread);
 	}
+}
+
+bool session_keep_running(struct session *session, struct process *process)
+{
+	const struct experiment *experiment = &session->experiment;
+	bool is_tracing = experiment->outlives_client && experiment->space == process->space;
+	struct thread *thread;
+
+	if (!session->can_have_another_client ||
+	    (!is_tracing && !breakpoints_outlive_client(process->space)))
+		return false;
+	forget_client_in(process);
+	DL_FOREACH(process->threads, thread)
+		if (thread_is_visible(thread))
+			detach_in_effect(thread);
+	return true;
 }
 
 void session_forget_client(struct session *session)

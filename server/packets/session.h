@@ -62,6 +62,7 @@ struct session {
 	struct error error; /* why the current packet failed, if that takes words */
 	struct buffer reply;
 	pid_t last_detached; /* a launched program that runs on */
+	bool can_have_another_client;
 	bool wants_exit, wants_disconnect;
 };
 
@@ -89,6 +90,12 @@ struct program_view session_view_of(struct thread *thread);
 
 /* Removes all that the client put into the programs, and stops them for the next one. */
 void session_forget_client(struct session *session);
+
+/*
+ * In place of a detach, sets the process running for the sake of tracepoints or breakpoint commands
+ * that are to outlive the client. False if it has none. The caller holds the tracer.
+ */
+bool session_keep_running(struct session *session, struct process *process);
 
 /* Detaches from what was attached and kills what was launched. */
 void session_leave_all(struct session *session);

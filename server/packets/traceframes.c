@@ -5,6 +5,7 @@
 
 #include "protocol/codec.h"
 #include "server/packets/dispatch.h"
+#include "server/tracepoint/trace_file.h"
 
 struct frame_query {
 	enum {
@@ -211,12 +212,21 @@ int traceframe_read_info(struct session *session, struct scanner annex UNUSED, s
 	return 0;
 }
 
+static int handle_save(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct buffer path = { 0 };
+	int status = -EINVAL;
+
+	if (scan_char(args, ':') && scan_hex_string(args, &path) && scan_end(args))
+		status = trace_file_save(&session->experiment, buffer_string(&path),
+					 &session->error);
+	buffer_free(&path);
+	return reply_ok_if(reply, status);
+}
+
 const struct packet traceframe_packets[] = {
-	{ "QTFrame", handle_select },
-	{ "qTV", handle_value },
-	{ "qTBuffer", handle_raw_frames },
-	{ "qTAge", handle_ages },
-	{ 0 },
+	{ "QTSave", handle_save },	   { "QTFrame", handle_select }, { "qTV", handle_value },
+	{ "qTBuffer", handle_raw_frames }, { "qTAge", handle_ages },	 { 0 },
 };
 
 /* The registers numbered from `first` up to `past`. A frame that has none still knows its PC. */

@@ -220,6 +220,14 @@ void breakpoints_forget_client(struct space *space)
 			breakpoint_clear_for_client(space, (*breakpoint)->address);
 }
 
+bool breakpoints_outlive_client(const struct space *space)
+{
+	array_for_each(breakpoint, &space->breakpoints)
+		if ((*breakpoint)->actions.outlives_client)
+			return true;
+	return false;
+}
+
 /* The parent's may have come and gone since the fork, so the child's memory has the last word. */
 int breakpoints_inherit(struct space *child, struct space *parent)
 {

@@ -63,6 +63,7 @@ void breakpoints_restore(struct space *space);
 
 /* Clears the client's breakpoints, but for those that it asked to outlive it. */
 void breakpoints_forget_client(struct space *space);
+bool breakpoints_outlive_client(const struct space *space);
 
 /* `child` is a fresh copy of `parent`'s memory. Only the client's breakpoints stay in it. */
 int breakpoints_inherit(struct space *child, struct space *parent);

@@ -24,6 +24,13 @@ static int parting_signal(struct thread *thread)
 	return event->value;
 }
 
+void detach_in_effect(struct thread *thread)
+{
+	thread->signal = parting_signal(thread);
+	event_discard(thread);
+	thread_set_wish(thread, (struct wish){ .kind = WISH_RUN });
+}
+
 static void let_go(struct thread *thread)
 {
 	int signal = parting_signal(thread);

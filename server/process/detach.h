@@ -12,6 +12,9 @@ void detach_child(struct process *child, struct thread *parent);
 /* The leader has ended. Each clone that outlives it is let go when it next stops. */
 void detach_survivors(struct process *process);
 
+/* Has a thread run on as if it had been detached, with the signal that stopped it. */
+void detach_in_effect(struct thread *thread);
+
 /* Lets go of the child in the thread's unreported fork event, if it has one. */
 void detach_unannounced_child(struct thread *thread);
 
