@@ -192,7 +192,7 @@ static int replace_space(struct thread *thread)
 	thread->watch_generation = 0;
 	thread->process->sigtrap =
 		(struct sigtrap_action){ .paid_until = thread->process->sigtrap.paid_until };
-	thread->passing.pc = thread->detour = 0;
+	thread->passing.pc = thread->detour = thread->suspended_passes.count = 0;
 	return process_detect_arch(thread);
 }
 

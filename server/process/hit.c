@@ -7,6 +7,10 @@
 #include "server/process/registers.h"
 #include "server/process/tracer.h"
 
+enum {
+	MOST_SUSPENDED_PASSES = 64
+};
+
 static int read_memory(void *thread, addr_t address, void *data, size_t size)
 {
 	return space_read(thread_space(thread), address, data, size);
@@ -49,12 +53,61 @@ static bool concerns_client(struct thread *thread, const struct breakpoint_actio
 	return actions->commands.count == 0;
 }
 
+static struct pass pass_of(struct thread *thread)
+{
+	const void *general = registers_view(thread, REGSET_GENERAL);
+	struct pass pass = { .pc = thread_pc(thread) };
+
+	if (general)
+		HASH_VALUE(general, thread_arch(thread)->regsets[REGSET_GENERAL].size,
+			   pass.registers);
+	return pass;
+}
+
+/* A handler that leaves by longjmp never takes its pass up again, so the oldest give way. */
+static void suspend_pass(struct thread *thread)
+{
+	struct pass *passes = thread->suspended_passes.items;
+
+	if (thread->suspended_passes.count == MOST_SUSPENDED_PASSES)
+		memmove(passes, passes + 1, --thread->suspended_passes.count * sizeof(*passes));
+	array_push(&thread->suspended_passes, thread->passing);
+}
+
+/* True if a signal's handler ran before the thread got past this hit, and has now returned. */
+static bool begin_pass(struct thread *thread)
+{
+	struct pass now = pass_of(thread);
+
+	if (thread->passing.pc)
+		suspend_pass(thread);
+	thread->passing = now;
+	for (size_t i = thread->suspended_passes.count; i-- > 0;) {
+		struct pass earlier = thread->suspended_passes.items[i];
+
+		if (earlier.pc == now.pc && earlier.registers == now.registers) {
+			thread->passing = earlier;
+			thread->suspended_passes.count = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+void hit_note_signal(struct thread *thread)
+{
+	siginfo_t info;
+
+	if (thread->passing.pc && thread->passing.pc == thread_pc(thread) &&
+	    thread_get_siginfo(thread, &info) == 0 && siginfo_is_fault(&info))
+		thread->passing.pc = 0;
+}
+
 void hit_breakpoint(struct thread *thread)
 {
-	addr_t pc = thread_pc(thread), sp = thread_sp(thread);
+	addr_t pc = thread_pc(thread);
 	const struct breakpoint *breakpoint = breakpoint_find(thread_space(thread), pc);
-	/* A signal's handler ran before the thread got past, and has now returned. */
-	bool is_repeat = thread->passing.pc == pc && thread->passing.sp == sp;
+	bool is_repeat;
 
 	if (!breakpoint_is_wanted(breakpoint))
 		return;
@@ -62,13 +115,12 @@ void hit_breakpoint(struct thread *thread)
 		event_post(thread, (struct event){ .kind = EVENT_STEP, .value = SIGTRAP });
 		return;
 	}
-	thread->passing.pc = pc;
-	thread->passing.sp = sp;
+	is_repeat = begin_pass(thread);
 	if (breakpoint->users[BREAKPOINT_PROBE] > 0 && !is_repeat)
 		hook_call(&thread->tracer->hooks.probe_hit, thread);
 	thread->passing.client_is_done =
-		breakpoint->for_client && ((is_repeat && thread->passing.client_is_done) ||
-					   !concerns_client(thread, &breakpoint->actions));
+		breakpoint->for_client &&
+		(thread->passing.client_is_done || !concerns_client(thread, &breakpoint->actions));
 	if (!breakpoint->for_client || thread->passing.client_is_done)
 		return;
 	if (breakpoint->users[BREAKPOINT_PROBE] == 0)

@@ -7,5 +7,8 @@
 /* The thread is stopped with its PC at the breakpoint. */
 void hit_breakpoint(struct thread *thread);
 
+/* The thread has a signal. If its instruction faulted, another try at it is another hit. */
+void hit_note_signal(struct thread *thread);
+
 /* Lets agent expressions read a stopped thread's registers and memory. The context is `thread`. */
 struct agent_env hit_agent_env(struct thread *thread);

@@ -117,6 +117,7 @@ static void on_signal(struct thread *thread, int signal)
 	const struct tracer_policy *policy = &thread->tracer->policy;
 	uint64_t bit = signal_bit(signal);
 
+	hit_note_signal(thread);
 	if ((thread->sent_signals & bit) || passes_unreported(thread, signal)) {
 		thread->sent_signals &= ~bit;
 		thread_queue_signal(thread, signal);

@@ -43,6 +43,7 @@ void thread_destroy(struct thread *thread, const struct event *farewell)
 	thread_set_state(thread, THREAD_EXITING);
 	hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	registers_free(thread);
+	array_free(&thread->suspended_passes);
 	if (thread->own_space)
 		space_release(thread->own_space);
 	HASH_DEL(tracer->threads, thread);

@@ -47,6 +47,13 @@ struct register_cache {
 	bool is_valid, is_dirty;
 };
 
+/* A breakpoint hit that has been dealt with and must not recur before its instruction has run. */
+struct pass {
+	addr_t pc;	    /* zero if there is none */
+	unsigned registers; /* a hash, which tells a handler's return from a later visit */
+	bool client_is_done;
+};
+
 struct thread {
 	pid_t tid, pid;
 	struct tracer *tracer;
@@ -85,10 +92,8 @@ struct thread {
 	size_t detour;	  /* the number of the one that it was last resumed in, or 0 */
 	bool keeps_claim; /* its engine needs the other threads stopped for this step */
 	struct sigtrap_mask sigtrap;
-	struct {
-		addr_t pc, sp;
-		bool client_is_done;
-	} passing; /* a breakpoint hit that has been dealt with and must not recur */
+	struct pass passing;
+	ARRAY(struct pass) suspended_passes; /* by handlers that hit a breakpoint too */
 	ARRAY(addr_t) fence;
 	bool is_fenced;
 	unsigned range_steps;

@@ -77,7 +77,8 @@ def test_full_buffer(debug, argv, circular):
     gdb.run("set trace-buffer-size 500", f"set circular-trace-buffer {circular}", "tvariable $n")
     trace(gdb, "*visit", "collect $n = $n + 1")
     status = run_experiment(gdb)
-    gdb.run("tstop")
+    if circular == "on":
+        gdb.run("tstop")
     kept = [n for n, in frames(gdb, "$n")]
     assert 10 < len(kept) < 200
     if circular == "on":
@@ -109,6 +110,12 @@ def test_every_hit_of_every_thread_counts_once(debug, argv, assert_native_result
     assert len(tids) == 4
     assert all([i for other, i in hits if other == tid] == list(range(50)) for tid in tids)
     assert_native_result(gdb, argv("threads", 50))
+
+
+def test_instruction_that_faults_is_hit_each_time(debug, argv):
+    gdb = debug(argv("faults", 10))
+    gdb.run("trace *load")
+    assert "Collected 10 trace frames" in run_experiment(gdb)
 
 
 def test_signals_neither_repeat_nor_hide_a_hit(debug, argv):

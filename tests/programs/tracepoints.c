@@ -1,5 +1,6 @@
 /* Work for tracepoints to watch:  tracepoints MODE COUNT */
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +66,27 @@ static void work_under_a_timer(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
 }
 
+static sigjmp_buf recovery;
+
+KEEP int load(const int *address)
+{
+	return *address;
+}
+
+static void recover(int signal)
+{
+	siglongjmp(recovery, signal);
+}
+
+/* Visits have the same registers as each other. */
+static void fault_repeatedly(void)
+{
+	signal(SIGSEGV, recover);
+	sigsetjmp(recovery, 1);
+	if (count-- > 0)
+		load(NULL);
+}
+
 static void work_for_each_line(void)
 {
 	while (getchar() == '\n') {
@@ -87,6 +109,8 @@ int main(int argc, char **argv)
 		work_in_threads();
 	else if (strcmp(argv[1], "timer") == 0)
 		work_under_a_timer();
+	else if (strcmp(argv[1], "faults") == 0)
+		fault_repeatedly();
 	else if (strcmp(argv[1], "lines") == 0)
 		work_for_each_line();
 	else
