@@ -9,6 +9,7 @@ noinst_LIBRARIES += libclient.a
 libclient_a_SOURCES = \
 	client/command.h \
 	client/remote_options.c \
+	client/script.c \
 	client/send.c
 
 libclient_a_SOURCES += \
@@ -17,6 +18,26 @@ libclient_a_SOURCES += \
 	client/remote/object.c client/remote/object.h \
 	client/remote/remote.c client/remote/remote.h \
 	client/remote/request.c client/remote/request.h
+
+libclient_a_SOURCES += \
+	client/script/action.c client/script/action.h \
+	client/script/junit.c client/script/junit.h \
+	client/script/pattern.c client/script/pattern.h \
+	client/script/script.c client/script/script.h \
+	client/script/stage.c client/script/stage.h \
+	client/script/template.c client/script/template.h \
+	client/script/validator.c client/script/validator.h
+
+# Each DTD becomes a row of a table in C: its name, then its text.
+BUILT_SOURCES = client/script/dtds.inc
+CLEANFILES = client/script/dtds.inc
+client/script/dtds.inc: $(srcdir)/protocol/dtd $(srcdir)/protocol/dtd/*.dtd
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for dtd in $(srcdir)/protocol/dtd/*.dtd; do \
+		echo "{ \"$$(basename $$dtd .dtd)\","; \
+		sed 's/["\\?]/\\&/g; s/.*/"&\\n"/' $$dtd; \
+		echo '},'; \
+	done >$@
+client/script/validator.$(OBJEXT): client/script/dtds.inc
 
 libclient_a_SOURCES += \
 	client/cpu/cpu.c client/cpu/cpu.h \

@@ -9,6 +9,7 @@
 
 static const struct command *const commands[] = {
 	&send_command,
+	&script_command,
 };
 
 static void print_help(FILE *out)

@@ -1,12 +1,8 @@
-#include <stdio.h>
-#include <string.h>
-
-#include "base/text.h"
 #include "client/command.h"
-#include "client/remote/request.h"
+#include "client/script/action.h"
 
 struct send_options {
-	struct remote_options remote;
+	struct stage_options stage;
 	char **packets;
 };
 
@@ -16,14 +12,13 @@ static error_t parse_option(int key, UNUSED char *text, struct argp_state *state
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->remote;
+		state->child_inputs[0] = &options->stage;
 		return 0;
 	case ARGP_KEY_ARGS:
 		options->packets = state->argv + state->next;
 		return 0;
-	case ARGP_KEY_END:
-		if (!options->remote.address || !options->packets)
-			argp_error(state, "give --remote COMM and at least one packet");
+	case ARGP_KEY_NO_ARGS:
+		argp_error(state, "give at least one packet");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -33,29 +28,33 @@ static error_t parse_option(int key, UNUSED char *text, struct argp_state *state
 static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = "--remote COMM PACKET...",
-	.doc = "Send packets to a stub, and print each reply on a line.\v"
+	.doc = "Send packets to a stub, and print each reply on a line. Write a packet without its "
+	       "frame, "
+	       "and any byte as \\xNN.\v"
 	       "Example:\n  tracectl send --remote :2345 qSupported '?'",
-	.children = (const struct argp_child[]){ { .argp = &remote_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { .argp = &stage_argp }, { 0 } },
 };
 
 static int run_send(int argc, char **argv, struct error *error)
 {
+	const struct action *send = action_find(scanner_of("send"), error);
 	struct send_options options = { 0 };
-	struct buffer line = { 0 };
-	struct remote remote;
+	struct stage stage;
 	int status;
 
 	argp_parse(&parser, argc, argv, 0, NULL, &options);
-	status = remote_open(&remote, &options.remote, error);
+	for (char **packet = options.packets; *packet; packet++)
+		if ((status = action_check(send, scanner_of(*packet), &(variable_list){ 0 },
+					   error)) < 0)
+			return status;
+	status = stage_open(&stage, &options.stage, error);
 	for (char **packet = options.packets; status == 0 && *packet; packet++) {
-		status = remote_exchange(&remote, *packet, strlen(*packet), error);
-		buffer_clear(&line);
-		text_add_printable(&line, remote.reply.data, remote.reply.size);
-		if (status == 0)
-			puts(buffer_string(&line));
+		status = action_run(send, scanner_of(*packet), &stage, error);
+		if (status == 0 || stage.reply.size > 0)
+			stage_print(&stage, scanner_of_buffer(&stage.reply));
+		fflush(stdout);
 	}
-	buffer_free(&line);
-	remote_close(&remote);
+	stage_close(&stage);
 	return status;
 }
 

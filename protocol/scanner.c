@@ -87,6 +87,18 @@ struct scanner scan_field(struct scanner *scanner, char separator)
 	return field;
 }
 
+struct scanner scan_word(struct scanner *scanner)
+{
+	struct scanner word = *scanner;
+
+	while (!scan_end(scanner) && *scanner->next != ' ' && *scanner->next != '\t')
+		scanner->next++;
+	word.end = scanner->next;
+	while (scan_char(scanner, ' ') || scan_char(scanner, '\t'))
+		continue;
+	return word;
+}
+
 bool scan_hex_exact(struct scanner *scanner, void *out, size_t size)
 {
 	if (scanner_left(scanner) / 2 < size || !hex_decode(out, scanner->next, size))

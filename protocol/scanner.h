@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/address.h"
 #include "base/buffer.h"
@@ -13,7 +14,19 @@ struct scanner {
 
 static inline struct scanner scanner_over(const char *text, size_t size)
 {
+	text = text ? text : ""; /* an empty buffer has no data, and C cannot add even zero to NULL */
 	return (struct scanner){ text, text + size };
+}
+
+static inline struct scanner scanner_of(const char *text)
+{
+	return scanner_over(text, strlen(text));
+}
+
+/* Valid until the buffer changes. */
+static inline struct scanner scanner_of_buffer(const struct buffer *buffer)
+{
+	return scanner_over(buffer->data, buffer->size);
 }
 
 static inline size_t scanner_left(const struct scanner *scanner)
@@ -37,6 +50,9 @@ bool scan_range(struct scanner *scanner, struct range *range);
 
 /* The text before the next `separator`, or all of it. The separator is consumed too. */
 struct scanner scan_field(struct scanner *scanner, char separator);
+
+/* The text before the next space or tab. All the blanks there are consumed too. */
+struct scanner scan_word(struct scanner *scanner);
 
 /* Exactly `size` bytes, as hex. */
 bool scan_hex_exact(struct scanner *scanner, void *out, size_t size);

@@ -32,8 +32,3 @@
 		assert_int_equal((buffer)->size, strlen(expected)); \
 		buffer_free(buffer); \
 	} while (0)
-
-static inline struct scanner scanner_of(const char *text)
-{
-	return scanner_over(text, strlen(text));
-}
