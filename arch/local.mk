@@ -22,3 +22,15 @@ libarch_a_SOURCES += \
 	arch/x86/x86.c arch/x86/x86.h \
 	arch/x86/xsave.c arch/x86/xsave.h
 endif
+
+if TRANSLATOR
+libarch_a_SOURCES += \
+	arch/jit.h \
+	arch/x86/jit/copy.c \
+	arch/x86/jit/emit.c \
+	arch/x86/jit/layout.h \
+	arch/x86/jit/read.c \
+	arch/x86/jit/runtime.S arch/x86/jit/runtime.h \
+	arch/x86/jit/state.c \
+	arch/x86/jit/writer.h
+endif

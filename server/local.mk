@@ -114,3 +114,19 @@ libstub_a_SOURCES += \
 	server/transport/peer.c server/transport/peer.h \
 	server/transport/socket_table.c server/transport/socket_table.h \
 	server/transport/sockets.c server/transport/sockets.h
+
+if TRANSLATOR
+libstub_a_SOURCES += \
+	server/trace/translate.c \
+	server/translate/answer.c server/translate/answer.h \
+	server/translate/arena.c server/translate/arena.h \
+	server/translate/bell.c server/translate/bell.h \
+	server/translate/cache.c server/translate/cache.h \
+	server/translate/calls.c server/translate/calls.h \
+	server/translate/confinement.c server/translate/confinement.h \
+	server/translate/page.c server/translate/page.h \
+	server/translate/runner.c server/translate/runner.h \
+	server/translate/sequence.c server/translate/sequence.h \
+	server/translate/source.c server/translate/source.h \
+	server/translate/translator.c server/translate/translator.h
+endif

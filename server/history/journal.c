@@ -127,6 +127,12 @@ void journal_take_back(struct journal *journal, size_t cursor)
 		journal_word_at(journal, journal->end - 1) >> WORD_TAG_SHIFT == WORD_BLOCK;
 }
 
+void journal_abandon(struct journal *journal, addr_t pc)
+{
+	journal->end += journal->capacity;
+	journal_restart(journal, journal->table, pc);
+}
+
 const struct block *journal_open_block(const struct journal *journal)
 {
 	return journal->is_open

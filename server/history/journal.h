@@ -94,6 +94,9 @@ size_t journal_lend(struct journal *journal);
 /* Takes it back, with the index of the next word. The caller then ends the open block. */
 void journal_take_back(struct journal *journal, size_t cursor);
 
+/* Takes it back from a thread that cannot say how far it got, and forgets the history. */
+void journal_abandon(struct journal *journal, addr_t pc);
+
 /* The block that the last word names, if it names one. */
 const struct block *journal_open_block(const struct journal *journal);
 

@@ -38,6 +38,8 @@ void space_release(struct space *space)
 		return;
 	if (ending->call)
 		ending->call(ending->context, space);
+	if (space->observer)
+		space->observer->end(space->observer);
 	breakpoints_free(space);
 	array_free(&space->detours);
 	array_free(&space->watches);

@@ -146,6 +146,8 @@ uint64_t software_mark(struct recorder *recorder)
 	struct journal *journal =
 		&CONTAINER_OF(recorder, struct software_recorder, recorder)->journal;
 
+	if (journal->is_lent) /* the thread was killed as it ran */
+		journal_abandon(journal, journal->pc);
 	if (recorder->thread->state == THREAD_STOPPED)
 		journal_sync(journal, thread_pc(recorder->thread));
 	journal_close(journal);

@@ -10,7 +10,7 @@
 
 /* In the order that "auto" tries them. */
 static const struct recorder_type *const recorder_types[] = {
-#if defined(HAVE_TRANSLATOR) && __has_include("server/trace/translate.c")
+#ifdef HAVE_TRANSLATOR
 	&translate_recorder,
 #endif
 	&step_recorder,

@@ -1,0 +1,107 @@
+/* Copying an instruction so that a RIP-relative operand still means what it did. */
+#include "arch/x86/jit/writer.h"
+
+enum {
+	MODRM_BASE_AND_32 = 0x80,
+	MODRM_HAS_SIB = 4,
+	MODRM_RELATIVE = 5,
+	SIB_ABSOLUTE = 0x25,
+	VEX_NOT_X_OR_B = 0x60,
+	OPCODE_LOAD_ABSOLUTE = 0xa1, /* into rax */
+};
+
+/* The distance to `operand` from the end of an instruction of `size` bytes written next. */
+static uint64_t distance_to(const struct writer *writer, addr_t operand, size_t size)
+{
+	return operand - (writer->jit->base + writer_offset(writer) + size);
+}
+
+/* The instruction with another form of operand; `form` is the rest of its ModRM byte. */
+static void put_with_operand(struct writer *writer, const struct insn *insn,
+			     const struct jit_recipe *recipe, const uint8_t *code, uint8_t form,
+			     uint64_t displacement)
+{
+	size_t rest_at = recipe->modrm_at + 1 + sizeof(uint32_t);
+	uint8_t *start = writer->at;
+
+	put_bytes(writer, code, recipe->modrm_at);
+	if (recipe->extension_at) {
+		uint8_t byte = code[recipe->extension_at - 1];
+
+		start[recipe->extension_at - 1] =
+			recipe->is_vex ? byte | VEX_NOT_X_OR_B : byte & ~(REX_X | REX_B);
+	}
+	PUT(writer, (code[recipe->modrm_at] & MODRM_REG) | form);
+	if (form == MODRM_HAS_SIB)
+		PUT(writer, SIB_ABSOLUTE);
+	put_32(writer, displacement);
+	put_bytes(writer, code + rest_at, insn->size - rest_at);
+}
+
+/* A plain `lea` or load has a register that it overwrites anyway. False for any other. */
+static bool put_far_move(struct writer *writer, const struct jit_recipe *recipe,
+			 const uint8_t *code)
+{
+	unsigned reg = (code[recipe->modrm_at] & MODRM_REG) >> 3 | (recipe->rex & REX_R ? 8 : 0);
+	bool is_wide = (recipe->rex & REX_W) == REX_W;
+	uint8_t opcode = code[recipe->opcode_at];
+
+	if (recipe->opcode_at != (recipe->rex ? 1 : 0))
+		return false;
+	if (opcode == OPCODE_LEA) {
+		put_constant(writer, reg, is_wide ? recipe->operand : (uint32_t)recipe->operand);
+	} else if (opcode == OPCODE_LOAD && reg == RAX) {
+		PUT(writer, is_wide ? REX_W : REX, OPCODE_LOAD_ABSOLUTE);
+		put_64(writer, recipe->operand);
+	} else if (opcode == OPCODE_LOAD && reg <= R10 && reg != RSP) {
+		put_spill(writer, reg);
+		put_constant(writer, reg, recipe->operand);
+		PUT(writer, (is_wide ? REX_W : REX) | (reg > RDI ? REX_R | REX_B : 0), OPCODE_LOAD,
+		    0x40 | (reg & 7) << 3 | (reg & 7), 0);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+void put_copy(struct writer *writer, const struct insn *insn, const struct jit_recipe *recipe,
+	      const uint8_t *code)
+{
+	unsigned next = writer->mark.index + 1U, state = writer->mark.state;
+	uint64_t distance = distance_to(writer, recipe->operand, insn->size);
+
+	if (!recipe->is_relative) {
+		put_bytes(writer, code, insn->size);
+	} else if (fits_32(distance)) {
+		put_with_operand(writer, insn, recipe, code, MODRM_RELATIVE, distance);
+	} else if (fits_32(recipe->operand) && insn->size < INSN_MAX_SIZE) {
+		put_with_operand(writer, insn, recipe, code, MODRM_HAS_SIB, recipe->operand);
+	} else if (!put_far_move(writer, recipe, code)) {
+		put_spill(writer, recipe->spare);
+		put_constant(writer, recipe->spare, recipe->operand);
+		put_with_operand(writer, insn, recipe, code, MODRM_BASE_AND_32 | recipe->spare, 0);
+		put_mark(writer, PHASE_BEFORE, next, writer->mark.state);
+		put_refill(writer, recipe->spare);
+	}
+	put_mark(writer, PHASE_BEFORE, next, state);
+}
+
+void put_target_load(struct writer *writer, const struct insn *insn,
+		     const struct jit_recipe *recipe, const uint8_t *code)
+{
+	uint8_t reg = (R10 & 7) << 3;
+
+	if (recipe->is_relative)
+		put_constant(writer, R10, recipe->operand);
+	if (recipe->has_fs)
+		PUT(writer, PREFIX_FS);
+	if (recipe->has_short_address)
+		PUT(writer, PREFIX_ADDRESS_SIZE);
+	if (recipe->is_relative) {
+		PUT(writer, REX_W | REX_R | REX_B, OPCODE_LOAD, reg | (R10 & 7));
+		return;
+	}
+	PUT(writer, REX_W | REX_R | (recipe->rex & (REX_X | REX_B)), OPCODE_LOAD,
+	    (code[recipe->modrm_at] & ~MODRM_REG) | reg);
+	put_bytes(writer, code + recipe->modrm_at + 1, insn->size - recipe->modrm_at - 1U);
+}

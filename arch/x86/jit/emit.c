@@ -1,0 +1,426 @@
+/*
+ * Laying out a fragment: its checks, its log word, the copied instructions and its ways out.
+ * Nothing that is added here touches the flags or the program's stack.
+ */
+#include "arch/x86/jit/runtime.h"
+#include "arch/x86/jit/writer.h"
+#include "base/macros.h"
+
+enum {
+	OPCODE_ESCAPE = 0x0f,
+	OPCODE_CONDITIONAL = 0x80, /* after the escape; the low four bits are the condition */
+	OPCODE_LOOP_FIRST = 0xe0,
+	OPCODE_LOOP = 0xe2,
+	OPCODE_JRCXZ = 0xe3,
+	OPCODE_RETURN = 0xc3,
+	PREFIX_PADDING = 0x2e,
+	FETCH_SIZE = 32, /* a store within such a unit is seen whole by a CPU that runs it */
+	SHORT_REACH = 128,
+	LONGEST_GUARD_PIECE = 32,
+	STUB_HAS_TARGET_AT = 19,
+	FOR_DISPATCH = SAVED_R11 | SAVED_RCX | SAVED_R10,
+};
+
+/* Whose value r11 holds. */
+struct r11_use {
+	bool is_programs, is_changed;
+};
+
+/* A conditional branch that needs more than a jump when it is taken. */
+struct detour {
+	uint32_t site;
+	unsigned index;
+	struct r11_use r11;
+};
+
+struct emitter {
+	struct writer writer;
+	const struct jit_source *source;
+	uint32_t exit_word;
+	struct r11_use r11;
+	bool cursor_is_saved;
+	unsigned past_last_r11_use;
+	struct detour detours[JIT_MAX_INSNS];
+	unsigned detour_count;
+};
+
+/* Adds `word` to the ring, after which the program stands as `phase` and `index` say. */
+static void put_log(struct writer *writer, uint32_t word, unsigned phase, unsigned index)
+{
+	unsigned bits = writer->jit->ring_bits;
+
+	PUT(writer, PREFIX_GS, REX | REX_X, 0xc7, 0x04, 0x9d); /* movl $word, %gs:ring(,%r11,4) */
+	put_32(writer, AREA_RING);
+	put_32(writer, word);
+	if (1U << bits == JIT_SMALLEST_RING) {
+		PUT(writer, PREFIX_OPERAND_SIZE, 0x45, OPCODE_LEA, 0x5b, 1); /* lea 1(%r11), %r11w */
+	} else {
+		/* The cursor is counted at the top of r11d, where it wraps by itself. */
+		PUT(writer, 0xc4, 0x43, 0x7b, 0xf0, 0xdb, bits); /* rorx $bits, %r11d, %r11d */
+		change_state(writer, SAVED_R11 | ROTATED_CURSOR);
+		PUT(writer, 0x45, OPCODE_LEA, 0x9b);
+		put_32(writer, 1U << (32 - bits));
+		put_mark(writer, phase, index, SAVED_R11 | ROTATED_CURSOR);
+		PUT(writer, 0xc4, 0x43, 0x7b, 0xf0, 0xdb, 32 - bits);
+	}
+	put_mark(writer, phase, index, SAVED_R11);
+}
+
+static void lend_r11(struct emitter *emitter)
+{
+	struct writer *writer = &emitter->writer;
+
+	if (emitter->r11.is_programs)
+		return;
+	if (!emitter->cursor_is_saved)
+		put_slot_move(writer, OPCODE_STORE, R11, AREA_CURSOR);
+	put_slot_move(writer, OPCODE_LOAD, R11, AREA_R11);
+	change_state(writer, (writer->mark.state & ~SAVED_R11) | SAVED_CURSOR);
+	emitter->cursor_is_saved = emitter->r11.is_programs = true;
+}
+
+static void take_back_r11(struct emitter *emitter)
+{
+	struct writer *writer = &emitter->writer;
+
+	if (!emitter->r11.is_programs)
+		return;
+	if (emitter->r11.is_changed)
+		put_slot_move(writer, OPCODE_STORE, R11, AREA_R11);
+	put_slot_move(writer, OPCODE_LOAD, R11, AREA_CURSOR);
+	change_state(writer, (writer->mark.state & ~SAVED_CURSOR) | SAVED_R11);
+	emitter->r11 = (struct r11_use){ 0 };
+}
+
+/* A branch that can be aimed while it runs. Returns its site. */
+static uint32_t put_loose_branch(struct writer *writer, int condition)
+{
+	size_t opcode_size = condition < 0 ? 1 : 2;
+
+	while ((writer_offset(writer) + opcode_size) % FETCH_SIZE > FETCH_SIZE - sizeof(uint32_t))
+		PUT(writer, PREFIX_PADDING);
+	if (condition < 0)
+		PUT(writer, OPCODE_JUMP);
+	else
+		PUT(writer, OPCODE_ESCAPE, OPCODE_CONDITIONAL | condition);
+	put_32(writer, 0);
+	return writer_offset(writer) - sizeof(uint32_t);
+}
+
+static void put_exit_branch(struct writer *writer, int condition, addr_t target)
+{
+	struct jit_fragment *fragment = writer->fragment;
+
+	fragment->exits[fragment->exit_count++] =
+		(struct jit_exit){ target, put_loose_branch(writer, condition) };
+}
+
+/* The next word shows which way out was taken, unless an earlier one leads to the same place. */
+static bool is_ambiguous(const struct jit_source *source, unsigned index, addr_t target)
+{
+	for (unsigned i = 0; i < index; i++)
+		if (source->insns[i].kind == INSN_CONDITIONAL && source->insns[i].target == target)
+			return true;
+	return false;
+}
+
+/* Leaves for `target`, where the latest mark says that the program already stands. */
+static void put_exit(struct emitter *emitter, addr_t target)
+{
+	struct writer *writer = &emitter->writer;
+	unsigned index = writer->mark.index;
+
+	take_back_r11(emitter);
+	if (is_ambiguous(emitter->source, index, target))
+		put_log(writer, emitter->exit_word | index, writer->mark.phase, index);
+	put_exit_branch(writer, -1, target);
+}
+
+static void put_taken_exit(struct emitter *emitter, unsigned index, unsigned state)
+{
+	put_mark(&emitter->writer, PHASE_BRANCHED, index, state);
+	put_exit(emitter, emitter->source->insns[index].target);
+}
+
+/* `loop` and `jrcxz` have only a short form, so the way out is in line and is jumped over. */
+static void put_counted_branch(struct emitter *emitter, unsigned index, uint8_t opcode)
+{
+	struct writer *writer = &emitter->writer;
+	uint8_t *over;
+
+	take_back_r11(emitter);
+	if (emitter->source->recipes[index].has_short_address)
+		PUT(writer, PREFIX_ADDRESS_SIZE);
+	PUT(writer, opcode, 2);
+	put_mark(writer, PHASE_BEFORE, index + 1, SAVED_R11);
+	PUT(writer, OPCODE_JUMP_SHORT, 0);
+	over = writer->at;
+	put_taken_exit(emitter, index, SAVED_R11);
+	over[-1] = (uint8_t)(writer->at - over);
+}
+
+static void put_conditional(struct emitter *emitter, unsigned index, const uint8_t *opcode)
+{
+	addr_t target = emitter->source->insns[index].target;
+	int condition = opcode[*opcode == OPCODE_ESCAPE] & 15;
+	struct writer *writer = &emitter->writer;
+
+	if (index >= emitter->past_last_r11_use)
+		take_back_r11(emitter);
+	if (*opcode >= OPCODE_LOOP_FIRST)
+		put_counted_branch(emitter, index, *opcode);
+	else if (emitter->r11.is_programs || is_ambiguous(emitter->source, index, target))
+		emitter->detours[emitter->detour_count++] = (struct detour){
+			.site = put_loose_branch(writer, condition), .index = index, .r11 = emitter->r11
+		};
+	else
+		put_exit_branch(writer, condition, target);
+	put_mark(writer, PHASE_BEFORE, index + 1, writer->mark.state);
+}
+
+static void put_detours(struct emitter *emitter)
+{
+	for (unsigned i = 0; i < emitter->detour_count; i++) {
+		const struct detour *detour = &emitter->detours[i];
+
+		jit_aim(emitter->writer.jit, detour->site, writer_offset(&emitter->writer));
+		emitter->r11 = detour->r11;
+		put_taken_exit(emitter, detour->index,
+			       detour->r11.is_programs ? SAVED_CURSOR : SAVED_R11);
+	}
+}
+
+/* The target is in r10. The table is aligned so that cx indexes it from any distance. */
+static void put_dispatch(struct writer *writer)
+{
+	put_mark(writer, PHASE_INDIRECT, 0, FOR_DISPATCH);
+	put_constant(writer, RCX, (writer->jit->base + CACHE_DISPATCH) / sizeof(addr_t));
+	PUT(writer, PREFIX_OPERAND_SIZE, REX | REX_R, OPCODE_STORE, 0xd1); /* mov %r10w, %cx */
+	PUT(writer, 0xff, 0x24, 0xcd, 0, 0, 0, 0);			   /* jmp *(,%rcx,8) */
+}
+
+/* The program's own return address is pushed, by one instruction, so a fault leaves no trace. */
+static void put_call(struct emitter *emitter, unsigned index)
+{
+	const struct insn *insn = &emitter->source->insns[index];
+	struct writer *writer = &emitter->writer;
+	bool is_near = fits_32(insn_end(insn));
+	uint32_t site;
+
+	if (is_near)
+		PUT(writer, 0x68); /* push $imm32 */
+	else
+		PUT(writer, 0xff, 0x35); /* push disp32(%rip) */
+	site = writer_offset(writer);
+	put_32(writer, insn_end(insn));
+	if (insn->kind == INSN_CALL)
+		put_taken_exit(emitter, index, SAVED_R11);
+	else
+		put_dispatch(writer);
+	if (is_near)
+		return;
+	jit_aim(writer->jit, site, writer_offset(writer));
+	put_64(writer, insn_end(insn));
+}
+
+static void put_return(struct writer *writer, const uint8_t *opcode)
+{
+	if (*opcode == OPCODE_RETURN) {
+		PUT(writer, REX | REX_B, 0x5a); /* pop %r10 */
+	} else {
+		PUT(writer, REX_W | REX_R, OPCODE_LOAD, 0x14, 0x24); /* mov (%rsp), %r10 */
+		PUT(writer, REX_W, OPCODE_LEA, 0xa4, 0x24);	     /* lea disp32(%rsp), %rsp */
+		put_32(writer, sizeof(addr_t) + (opcode[1] | opcode[2] << 8));
+	}
+	put_dispatch(writer);
+}
+
+static void put_indirect(struct emitter *emitter, unsigned index, const uint8_t *code)
+{
+	const struct jit_recipe *recipe = &emitter->source->recipes[index];
+	const struct insn *insn = &emitter->source->insns[index];
+	struct writer *writer = &emitter->writer;
+
+	put_spill(writer, R10);
+	if (insn->kind <= INSN_INDIRECT_CALL)
+		put_target_load(writer, insn, recipe, code);
+	take_back_r11(emitter);
+	put_spill(writer, RCX);
+	if (insn->kind == INSN_INDIRECT_JUMP) {
+		put_dispatch(writer);
+	} else if (insn->kind == INSN_INDIRECT_CALL) {
+		put_call(emitter, index);
+	} else if (insn->kind == INSN_RETURN) {
+		put_return(writer, code + recipe->opcode_at);
+	} else {
+		put_constant(writer, RCX, insn_end(insn));
+		put_slot_move(writer, OPCODE_STORE, RCX, AREA_TARGET);
+		put_jump(writer, jit_runtime_gate);
+	}
+}
+
+static void put_insn(struct emitter *emitter, unsigned index)
+{
+	const struct jit_source *source = emitter->source;
+	const struct jit_recipe *recipe = &source->recipes[index];
+	const struct insn *insn = &source->insns[index];
+	const uint8_t *code = source->bytes + (insn->address - source->start);
+	struct writer *writer = &emitter->writer;
+
+	if (recipe->names_r11)
+		lend_r11(emitter);
+	emitter->r11.is_changed |= recipe->writes_r11;
+	if (insn->kind == INSN_PLAIN) {
+		put_copy(writer, insn, recipe, code);
+	} else if (insn->kind == INSN_CONDITIONAL) {
+		put_conditional(emitter, index, code + recipe->opcode_at);
+	} else if (insn->kind == INSN_JUMP && index + 1 < source->count) {
+		put_mark(writer, PHASE_BEFORE, index + 1, writer->mark.state);
+	} else if (insn->kind == INSN_JUMP) {
+		put_taken_exit(emitter, index, writer->mark.state);
+	} else if (insn->kind == INSN_CALL) {
+		take_back_r11(emitter);
+		put_call(emitter, index);
+	} else {
+		put_indirect(emitter, index, code);
+	}
+}
+
+/*
+ * Goes back to `miss` unless register `reg` holds `value`, at the cost of rcx. `loop` lets a match
+ * fall through, but only AMD runs it quickly.
+ */
+static void put_comparison(struct writer *writer, unsigned reg, uint64_t value, const uint8_t *miss)
+{
+	uint64_t addend = writer->jit->has_fast_loop - value;
+
+	if (fits_32(addend)) {
+		PUT(writer, REX_W | (reg > RDI ? REX_B : 0), OPCODE_LEA, 0x88 | (reg & 7));
+		put_32(writer, addend);
+	} else {
+		put_constant(writer, RCX, addend);
+		PUT(writer, REX_W | (reg > RDI ? REX_X : 0), OPCODE_LEA, 0x0c, (reg & 7) << 3 | RCX);
+	}
+	if (writer->jit->has_fast_loop)
+		PUT(writer, OPCODE_LOOP);
+	else
+		PUT(writer, OPCODE_JRCXZ, 2, OPCODE_JUMP_SHORT);
+	PUT(writer, (uint8_t)(miss - (writer->at + 1)));
+}
+
+/* An indirect branch arrives by the low bits of its target alone. */
+static void put_target_check(struct writer *writer, addr_t start)
+{
+	const uint8_t *chain = writer->at;
+
+	put_mark(writer, PHASE_INDIRECT, 0, FOR_DISPATCH);
+	writer->fragment->chain = put_loose_branch(writer, -1);
+	writer->fragment->check = writer_offset(writer);
+	put_comparison(writer, R10, start, chain);
+	put_mark(writer, PHASE_ENTERING, 0, FOR_DISPATCH);
+	put_refill(writer, R10);
+	put_refill(writer, RCX);
+}
+
+static void put_stale_report(struct writer *writer, const struct jit_source *source)
+{
+	put_mark(writer, PHASE_ENTERING, 0, SAVED_R11 | SAVED_RAX | SAVED_RCX);
+	put_refill(writer, RAX);
+	put_spill(writer, R10);
+	put_constant(writer, R10, source->start);
+	put_jump(writer,
+		 source->is_indirect ? jit_runtime_ask_stale_indirect : jit_runtime_ask_stale_direct);
+}
+
+/* Compares the program's bytes with those that were translated. The last piece may overlap. */
+static void put_guard(struct writer *writer, const struct jit_source *source)
+{
+	size_t size = insn_end(&source->insns[source->count - 1]) - source->start;
+	size_t width = size >= sizeof(uint32_t) ? MIN(size & ~(size_t)3, sizeof(uint64_t)) : 1;
+	const uint8_t *report = writer->jit->view + writer->fragment->start;
+
+	put_spill(writer, RAX);
+	put_spill(writer, RCX);
+	for (size_t done = 0; done < size; done += width) {
+		size_t at = MIN(done, size - width);
+		uint64_t value = 0;
+
+		if (writer->at + LONGEST_GUARD_PIECE - report > SHORT_REACH) {
+			PUT(writer, OPCODE_JUMP_SHORT, 5);
+			report = writer->at;
+			put_jump(writer, writer->fragment->start);
+		}
+		if (width == sizeof(uint64_t))
+			PUT(writer, REX_W);
+		PUT(writer, width == 1 ? 0xa0 : 0xa1); /* movabs address, %al or %eax or %rax */
+		put_64(writer, source->start + at);
+		if (width == 1)
+			PUT(writer, OPCODE_ESCAPE, 0xb6, 0xc0); /* movzbl %al, %eax */
+		memcpy(&value, source->bytes + at, width);
+		put_comparison(writer, RAX, value, report);
+	}
+	put_refill(writer, RAX);
+	put_refill(writer, RCX);
+}
+
+void jit_emit(const struct jit *jit, const struct jit_source *source, uint32_t id,
+	      uint32_t exit_word, uint32_t offset, struct jit_fragment *fragment)
+{
+	const struct insn *last = &source->insns[source->count - 1];
+	struct emitter emitter;
+	struct writer *writer = &emitter.writer;
+
+	memset(&emitter, 0, offsetof(struct emitter, detours));
+	*writer = (struct writer){ .jit = jit, .fragment = fragment, .at = jit->view + offset };
+	emitter.source = source;
+	emitter.exit_word = exit_word;
+	emitter.detour_count = 0;
+	for (unsigned i = 0; i < source->count; i++)
+		if (source->recipes[i].names_r11)
+			emitter.past_last_r11_use = i + 1;
+	fragment->start = offset;
+	fragment->exit_count = fragment->mark_count = 0;
+	if (source->may_change)
+		put_stale_report(writer, source);
+	if (source->is_indirect)
+		put_target_check(writer, source->start);
+	fragment->entry = writer_offset(writer);
+	put_mark(writer, PHASE_ENTERING, 0, SAVED_R11);
+	if (source->may_change)
+		put_guard(writer, source);
+	put_log(writer, id, PHASE_BEFORE, 0);
+	for (unsigned i = 0; i < source->count; i++)
+		put_insn(&emitter, i);
+	if (last->kind <= INSN_CONDITIONAL)
+		put_exit(&emitter, insn_end(last));
+	put_detours(&emitter);
+	fragment->end = writer_offset(writer);
+}
+
+void jit_emit_stub(const struct jit *jit, uint32_t offset, addr_t target)
+{
+	struct writer writer = { .jit = jit, .at = jit->view + offset };
+
+	put_slot_move(&writer, OPCODE_STORE, R10, AREA_R10);
+	PUT(&writer, REX_W | REX_B, 0xb8 | (R10 & 7));
+	put_64(&writer, target);
+	put_jump(&writer, jit_runtime_ask_direct);
+}
+
+const struct jit_mark *jit_stub_mark(uint32_t offset)
+{
+	static const struct jit_mark marks[] = {
+		{ 0, SAVED_R11, PHASE_ENTERING, 0 },
+		{ STUB_HAS_TARGET_AT, SAVED_R11 | SAVED_R10, PHASE_ENTERING, 0 },
+	};
+
+	return jit_find_mark(marks, COUNT_OF(marks), offset);
+}
+
+void jit_aim(const struct jit *jit, uint32_t site, uint32_t offset)
+{
+	uint32_t distance = offset - (site + sizeof(distance));
+
+	/* One store, after all that came before it, and perhaps unaligned. */
+	__asm__ volatile("movl %1, %0" : "=m"(jit->view[site]) : "r"(distance) : "memory");
+}

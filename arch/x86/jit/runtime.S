@@ -1,0 +1,242 @@
+/*
+ * The routines that all translated code shares. They are copied into the cache at CACHE_RUNTIME
+ * and never run in the stub. They use no stack, and a thread may be stopped anywhere in them.
+ */
+#include <sys/syscall.h>
+
+#include "arch/x86/jit/layout.h"
+
+#define FUTEX_WAIT 0
+#define FUTEX_WAKE 1
+#define FUTEX_OWNER_DIED 0x40000000
+#define ARCH_SET_GS 0x1001
+#define MAP_FIXED 0x10
+#define MAP_FIXED_NOREPLACE 0x100000
+#define MREMAP_FIXED 2
+
+#define IN_CACHE(offset) (.Lstart - CACHE_RUNTIME + (offset))(%rip)
+#define SAVED_FOR_DISPATCH (SAVED_R11 | SAVED_RCX | SAVED_R10)
+#define SAVED_ALL \
+	(SAVED_FOR_DISPATCH | SAVED_RAX | SAVED_RDX | SAVED_RSI | SAVED_RDI | SAVED_CURSOR)
+
+/* Adds a struct jit_mark for this place. */
+.macro mark phase, state
+.Lmark\@:
+	.pushsection .rodata.jit_marks, "a"
+	.short .Lmark\@ - .Lstart, \state
+	.byte \phase, 0
+	.popsection
+.endm
+
+/* Gives C the offset of this place in the cache. */
+.macro export name
+.L\name:
+	.pushsection .rodata.jit_offsets, "a"
+	.globl jit_runtime_\name
+jit_runtime_\name:
+	.long .L\name - .Lstart + CACHE_RUNTIME
+	.popsection
+.endm
+
+.macro save_flags
+	lahf
+	seto %al
+	mov %rax, %gs:AREA_FLAGS
+.endm
+
+.macro restore_flags
+	mov %gs:AREA_FLAGS, %rax
+	add $0x7f, %al
+	sahf
+.endm
+
+.macro restore_all
+	restore_flags
+	mov %gs:AREA_RAX, %rax
+	mov %gs:AREA_RCX, %rcx
+	mov %gs:AREA_RDX, %rdx
+	mov %gs:AREA_RSI, %rsi
+	mov %gs:AREA_RDI, %rdi
+	mov %gs:AREA_R10, %r10
+.endm
+
+/* The target is in r10, and the program's rcx and r10 are in the area. */
+.macro question name, phase, question
+	export \name
+	mark \phase, SAVED_FOR_DISPATCH
+	mov %r10, %gs:AREA_TARGET
+	movl $\question, %gs:AREA_QUESTION
+	jmp .Lask
+.endm
+
+	.section .rodata.jit_offsets, "a"
+	.balign 4
+	.section .rodata.jit_marks, "a"
+	.balign 2
+	.globl jit_runtime_marks, jit_runtime_marks_end, jit_runtime_code
+jit_runtime_marks:
+
+	.section .rodata
+jit_runtime_code:
+.Lstart:
+	export ask_direct
+	mark PHASE_DIRECT, (SAVED_R11 | SAVED_R10)
+	mov %rcx, %gs:AREA_RCX
+	question ask_direct_spilled, PHASE_DIRECT, ASK_DIRECT
+	question ask_indirect, PHASE_INDIRECT, ASK_INDIRECT
+	question ask_stale_direct, PHASE_DIRECT, (ASK_STALE | ASK_DIRECT)
+	question ask_stale_indirect, PHASE_INDIRECT, (ASK_STALE | ASK_INDIRECT)
+
+.Lask:
+	mark PHASE_ASKING, SAVED_FOR_DISPATCH
+	mov %rax, %gs:AREA_RAX
+	mov %rdx, %gs:AREA_RDX
+	mov %rsi, %gs:AREA_RSI
+	mov %rdi, %gs:AREA_RDI
+	mov %r11, %gs:AREA_CURSOR
+	mark PHASE_ASKING, SAVED_ALL
+	save_flags
+	mark PHASE_ASKING, (SAVED_ALL | SAVED_FLAGS)
+	movl $STATE_ASKING, %gs:AREA_STATE
+	mov %gs:AREA_DOOR, %rdi
+	mov $1, %eax
+	xchg %eax, DOOR_KNOCKED(%rdi)
+	cmpl $0, DOOR_STUB_SLEEPS(%rdi)
+	je 1f
+	movl $0, DOOR_STUB_SLEEPS(%rdi)
+	add $DOOR_RINGS, %rdi
+	lock incl (%rdi)
+	mov $FUTEX_WAKE, %esi
+	mov $1, %edx
+	mov $SYS_futex, %eax
+	syscall
+1:	mov IN_CACHE(CACHE_SPINS), %ecx
+2:	cmpl $STATE_IDLE, %gs:AREA_STATE
+	je .Lanswered
+	pause
+	sub $1, %ecx
+	jnc 2b
+	mov $STATE_ASKING, %eax
+	mov $STATE_SLEEPING, %edx
+	lock cmpxchg %edx, %gs:AREA_STATE
+3:	testl $FUTEX_OWNER_DIED, IN_CACHE(CACHE_OWNER)
+	jnz .Lorphaned
+	cmpl $STATE_IDLE, %gs:AREA_STATE
+	je .Lanswered
+	mov %gs:AREA_SELF, %rdi
+	add $AREA_STATE, %rdi
+	mov $FUTEX_WAIT, %esi
+	lea .Lnap(%rip), %r10
+	mov $SYS_futex, %eax
+	syscall
+	jmp 3b
+.Lanswered:
+	restore_all
+	mov %gs:AREA_CURSOR, %r11
+	jmp *%gs:AREA_ANSWER
+
+/*
+ * The stub is dead, so the thread goes on in the program's own code. Once GS is the program's, the
+ * last values come from the stack, below the red zone; `ret` pops them and the gap in one step.
+ */
+.Lorphaned:
+	mov %gs:AREA_TARGET, %rax
+	testl $ASK_SYSCALL, %gs:AREA_QUESTION
+	jz 1f
+	sub $2, %rax
+1:	lea -128(%rsp), %rsp
+	push %rax
+	restore_all
+	push %gs:AREA_R11
+	push %rax
+	push %rcx
+	push %rsi
+	push %rdi
+	mov $ARCH_SET_GS, %edi
+	mov %gs:AREA_GS_BASE, %rsi
+	mov $SYS_arch_prctl, %eax
+	syscall
+	pop %rdi
+	pop %rsi
+	pop %rcx
+	pop %rax
+	pop %r11
+	ret $128
+
+/* Every system call is made here. The area's target is the address after the instruction. */
+	export gate
+	mark PHASE_BEFORE_SYSCALL, SAVED_FOR_DISPATCH
+	mov %r11, %gs:AREA_CURSOR
+	mov %rax, %gs:AREA_RAX
+	mark PHASE_BEFORE_SYSCALL, (SAVED_FOR_DISPATCH | SAVED_CURSOR | SAVED_RAX)
+	movzwl %ax, %ecx
+	save_flags
+	mark PHASE_BEFORE_SYSCALL, (SAVED_FOR_DISPATCH | SAVED_CURSOR | SAVED_RAX | SAVED_FLAGS)
+	testl $FUTEX_OWNER_DIED, IN_CACHE(CACHE_OWNER)
+	jnz .Lwatched
+	lea IN_CACHE(CACHE_SYSCALLS), %r11
+	movzbl (%r11, %rcx), %ecx
+	cmp $SYSCALL_WATCHED, %ecx
+	jb .Lfree
+	je .Lwatched
+	cmp $SYSCALL_WATCHED_AT_SECOND, %ecx
+	jae 4f
+	cmp $SYSCALL_WATCHED_IF_FIXED, %ecx
+	jb 2f
+	je 1f
+	test $MREMAP_FIXED, %r10b
+	jnz .Lwatched
+	jmp 2f
+1:	test $(MAP_FIXED | MAP_FIXED_NOREPLACE), %r10d
+	jz .Lfree
+2:	mov %rdi, %rcx
+	lea (%rdi, %rsi), %rax
+	jmp 5f
+4:	mov %r10, %rcx
+	cmove %rsi, %rcx
+	lea 1(%rcx), %rax
+	/* The range is from rcx to rax. */
+5:	lea IN_CACHE(CACHE_WATCHED - 16), %r11
+3:	add $16, %r11
+	cmpq $0, (%r11)
+	je .Lfree
+	cmp 8(%r11), %rcx
+	jae 3b
+	cmp (%r11), %rax
+	jbe 3b
+.Lwatched:
+	movl $ASK_SYSCALL, %gs:AREA_QUESTION
+	restore_flags
+	mov %gs:AREA_RAX, %rax
+	mov %gs:AREA_CURSOR, %r11
+	jmp .Lask
+.Lfree:
+	restore_flags
+	mov %gs:AREA_RAX, %rax
+	/* The kernel comes back here to restart a call, with rax as it sees fit. */
+	mark PHASE_BEFORE_SYSCALL, (SAVED_R11 | SAVED_RCX | SAVED_CURSOR)
+	syscall
+	export after_syscall
+	mark PHASE_AFTER_SYSCALL, SAVED_CURSOR
+	mov %r11, %gs:AREA_R11
+	mov %r10, %gs:AREA_R10
+	mark PHASE_AFTER_SYSCALL, (SAVED_R11 | SAVED_R10 | SAVED_CURSOR)
+	mov %gs:AREA_CURSOR, %r11
+	mov %gs:AREA_TARGET, %r10
+	mov %r10, %gs:AREA_RCX
+	lea IN_CACHE(CACHE_DISPATCH), %rcx
+	movzwl %r10w, %r10d
+	mov (%rcx, %r10, 8), %rcx
+	mov %gs:AREA_TARGET, %r10
+	jmp *%rcx
+
+/* How long a thread sleeps before it looks whether the stub still lives. */
+	.balign 8
+.Lnap:
+	.quad 0, 100000000
+	export end
+
+	.section .rodata.jit_marks, "a"
+jit_runtime_marks_end:
+
+	.section .note.GNU-stack, "", @progbits

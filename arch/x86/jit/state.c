@@ -1,0 +1,172 @@
+/* Moving a thread into translated code, and out of it. */
+#include "arch/jit.h"
+#include "arch/x86/general.h"
+#include "arch/x86/jit/runtime.h"
+#include "base/macros.h"
+
+enum {
+	FLAG_TRAP = 0x100,
+	FLAG_OVERFLOW = 0x800,
+	FLAGS_IN_LAHF = 0xd5,
+	USER_CODE_64 = 0x33,
+	SYSCALL_SIZE = 2,
+	OPCODE_RETURN_AND_POP = 0xc2,
+	ADDRESS_BITS = 48,
+};
+
+#define HAS_OFFSET(type, member, offset) _Static_assert(offsetof(struct type, member) == (offset), "")
+HAS_OFFSET(jit_area, cursor, AREA_CURSOR);
+HAS_OFFSET(jit_area, door, AREA_DOOR);
+HAS_OFFSET(jit_area, state, AREA_STATE);
+HAS_OFFSET(jit_area, answer, AREA_ANSWER);
+HAS_OFFSET(jit_area, ring, AREA_RING);
+HAS_OFFSET(jit_door, stub_sleeps, DOOR_STUB_SLEEPS);
+HAS_OFFSET(jit_header, syscalls, CACHE_SYSCALLS);
+HAS_OFFSET(jit_header, owner, CACHE_OWNER);
+HAS_OFFSET(jit_header, watched, CACHE_WATCHED);
+
+size_t jit_largest_ring(void)
+{
+	return __builtin_cpu_supports("bmi2") ? 1 << 26 : JIT_SMALLEST_RING;
+}
+
+void jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words)
+{
+	struct jit_header *header = (struct jit_header *)view;
+
+	*jit = (struct jit){ .view = view,
+			     .base = base,
+			     .ring_bits = (unsigned)__builtin_ctzl(ring_words),
+			     .has_fast_loop = __builtin_cpu_is("amd") };
+	memcpy(view + CACHE_RUNTIME, jit_runtime_code, jit_runtime_end - CACHE_RUNTIME);
+	for (size_t i = 0; i < JIT_BUCKETS; i++)
+		header->dispatch[i] = base + jit_dispatch_miss();
+}
+
+uint32_t jit_dispatch_miss(void)
+{
+	return jit_runtime_ask_indirect;
+}
+
+const struct jit_mark *jit_find_mark(const struct jit_mark *marks, size_t count, uint32_t offset)
+{
+	while (count > 1 && marks[count - 1].offset > offset)
+		count--;
+	return &marks[count - 1];
+}
+
+const struct jit_mark *jit_runtime_mark(uint32_t offset)
+{
+	size_t size = (uintptr_t)jit_runtime_marks_end - (uintptr_t)jit_runtime_marks;
+
+	return jit_find_mark(jit_runtime_marks, size / sizeof(struct jit_mark), offset);
+}
+
+bool jit_can_enter(const void *general)
+{
+	const struct x86_general_64 *registers = general;
+
+	return registers->cs == USER_CODE_64 && !(registers->eflags & FLAG_TRAP);
+}
+
+void jit_enter(const struct jit *jit, void *general, struct jit_area *area, addr_t area_address,
+	       size_t cursor, uint32_t offset)
+{
+	struct x86_general_64 *registers = general;
+
+	area->registers[AREA_R11 / 8] = registers->r11;
+	area->gs_base = registers->gs_base;
+	area->self = area_address;
+	area->state = STATE_IDLE;
+	registers->r11 = cursor;
+	registers->gs_base = area_address;
+	registers->rip = jit->base + offset;
+}
+
+void jit_enter_restart(const struct jit *jit, void *general, struct jit_area *area,
+		       addr_t area_address, size_t cursor)
+{
+	struct x86_general_64 *registers = general;
+	uint64_t r11 = registers->r11;
+
+	area->registers[AREA_RCX / 8] = registers->rcx;
+	area->target = registers->rip;
+	area->cursor = cursor;
+	jit_enter(jit, general, area, area_address, r11, jit_runtime_after_syscall);
+}
+
+static void restore_registers(struct x86_general_64 *registers, const struct jit_area *area,
+			      unsigned state)
+{
+	uint64_t *const by_number[] = { &registers->rax, &registers->rcx, &registers->rdx,
+					&registers->rbx, &registers->rsp, &registers->rbp,
+					&registers->rsi, &registers->rdi, &registers->r8,
+					&registers->r9,	 &registers->r10, &registers->r11 };
+
+	for (size_t i = 0; i < COUNT_OF(by_number); i++)
+		if (state & 1U << i)
+			*by_number[i] = area->registers[i];
+	if (state & SAVED_FLAGS)
+		registers->eflags = (registers->eflags & ~(uint64_t)(FLAGS_IN_LAHF | FLAG_OVERFLOW)) |
+				    (area->flags >> 8 & FLAGS_IN_LAHF) |
+				    (area->flags & 1 ? FLAG_OVERFLOW : 0);
+	registers->gs_base = area->gs_base;
+}
+
+static uint8_t phase_of_question(uint32_t question)
+{
+	if (question & ASK_SYSCALL)
+		return PHASE_BEFORE_SYSCALL;
+	return question & ASK_INDIRECT ? PHASE_INDIRECT : PHASE_DIRECT;
+}
+
+struct jit_stop jit_leave(const struct jit *jit, void *general, const struct jit_area *area,
+			  const struct jit_mark *mark)
+{
+	struct x86_general_64 *registers = general;
+	struct jit_stop stop = { .cursor = mark->state & SAVED_CURSOR ? area->cursor : registers->r11,
+				 .phase = mark->phase,
+				 .pc = mark->phase >= PHASE_ASKING ? area->target : registers->r10 };
+
+	if (mark->state & ROTATED_CURSOR)
+		stop.cursor = (uint32_t)stop.cursor >> (32 - jit->ring_bits);
+	if (stop.phase == PHASE_ASKING) {
+		stop.phase = phase_of_question(area->question);
+		registers->orig_rax = UINT64_MAX; /* the wait for an answer must not be restarted */
+	}
+	restore_registers(registers, area, mark->state);
+	if (stop.phase == PHASE_BEFORE_SYSCALL)
+		stop.pc -= SYSCALL_SIZE;
+	if (stop.phase == PHASE_AFTER_SYSCALL)
+		registers->rcx = stop.pc;
+	return stop;
+}
+
+bool jit_is_wild(addr_t address)
+{
+	return (address + (UINT64_C(1) << (ADDRESS_BITS - 1))) >> ADDRESS_BITS != 0;
+}
+
+void jit_undo_branch(void *general, const struct insn *insn, const uint8_t *code)
+{
+	struct x86_general_64 *registers = general;
+	uint16_t popped = 0;
+
+	if (insn->kind == INSN_INDIRECT_CALL)
+		registers->rsp += sizeof(addr_t);
+	if (insn->kind != INSN_RETURN)
+		return;
+	if (insn->size > sizeof(popped) &&
+	    code[insn->size - sizeof(popped) - 1] == OPCODE_RETURN_AND_POP)
+		memcpy(&popped, code + insn->size - sizeof(popped), sizeof(popped));
+	registers->rsp -= sizeof(addr_t) + popped;
+}
+
+struct syscall_call jit_next_syscall(const void *general)
+{
+	const struct x86_general_64 *registers = general;
+
+	return (struct syscall_call){ (int32_t)registers->rax,
+				      { registers->rdi, registers->rsi, registers->rdx,
+					registers->r10, registers->r8, registers->r9 } };
+}

@@ -1,0 +1,128 @@
+/* Writing machine code into a cache, with marks that say what holds at each instruction. */
+#pragma once
+
+#include "arch/jit.h"
+
+enum jit_register {
+	RAX,
+	RCX,
+	RSP = 4,
+	RBP,
+	RSI,
+	RDI,
+	R10 = 10,
+	R11,
+};
+
+enum {
+	REX = 0x40,
+	REX_W = 0x48,
+	REX_R = 4,
+	REX_X = 2,
+	REX_B = 1,
+	PREFIX_FS = 0x64,
+	PREFIX_GS = 0x65,
+	PREFIX_OPERAND_SIZE = 0x66,
+	PREFIX_ADDRESS_SIZE = 0x67,
+	OPCODE_STORE = 0x89,
+	OPCODE_LOAD = 0x8b,
+	OPCODE_LEA = 0x8d,
+	OPCODE_JUMP = 0xe9,
+	OPCODE_JUMP_SHORT = 0xeb,
+	MODRM_REG = 0x38,
+};
+
+struct writer {
+	const struct jit *jit;
+	struct jit_fragment *fragment;
+	uint8_t *at;
+	struct jit_mark mark; /* the latest */
+};
+
+#define PUT(writer, ...) \
+	put_bytes(writer, (const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }))
+
+static inline void put_bytes(struct writer *writer, const void *bytes, size_t size)
+{
+	memcpy(writer->at, bytes, size);
+	writer->at += size;
+}
+
+static inline void put_32(struct writer *writer, uint64_t value)
+{
+	put_bytes(writer, &value, sizeof(uint32_t));
+}
+
+static inline void put_64(struct writer *writer, uint64_t value)
+{
+	put_bytes(writer, &value, sizeof(value));
+}
+
+static inline uint32_t writer_offset(const struct writer *writer)
+{
+	return (uint32_t)(writer->at - writer->jit->view);
+}
+
+static inline bool fits_32(uint64_t value)
+{
+	return (int64_t)value == (int32_t)value;
+}
+
+static inline void put_mark(struct writer *writer, unsigned phase, unsigned index, unsigned state)
+{
+	struct jit_fragment *fragment = writer->fragment;
+	uint16_t offset = (uint16_t)(writer_offset(writer) - fragment->start);
+
+	if (fragment->mark_count > 0 && writer->mark.offset == offset)
+		fragment->mark_count--;
+	writer->mark = (struct jit_mark){ offset, (uint16_t)state, (uint8_t)phase, (uint8_t)index };
+	fragment->marks[fragment->mark_count++] = writer->mark;
+}
+
+static inline void change_state(struct writer *writer, unsigned state)
+{
+	put_mark(writer, writer->mark.phase, writer->mark.index, state);
+}
+
+/* OPCODE_LOAD or OPCODE_STORE, between a register and a slot of the thread's area. */
+static inline void put_slot_move(struct writer *writer, uint8_t opcode, unsigned reg, unsigned slot)
+{
+	PUT(writer, PREFIX_GS, REX_W | (reg > RDI ? REX_R : 0), opcode, (reg & 7) << 3 | 4, 0x25);
+	put_32(writer, slot);
+}
+
+static inline void put_spill(struct writer *writer, unsigned reg)
+{
+	put_slot_move(writer, OPCODE_STORE, reg, reg * 8);
+	change_state(writer, writer->mark.state | 1U << reg);
+}
+
+static inline void put_refill(struct writer *writer, unsigned reg)
+{
+	put_slot_move(writer, OPCODE_LOAD, reg, reg * 8);
+	change_state(writer, writer->mark.state & ~(1U << reg));
+}
+
+static inline void put_constant(struct writer *writer, unsigned reg, uint64_t value)
+{
+	bool is_wide = value > UINT32_MAX;
+
+	if (is_wide || reg > RDI)
+		PUT(writer, (is_wide ? REX_W : REX) | (reg > RDI ? REX_B : 0));
+	PUT(writer, 0xb8 | (reg & 7));
+	put_bytes(writer, &value, is_wide ? sizeof(uint64_t) : sizeof(uint32_t));
+}
+
+static inline void put_jump(struct writer *writer, uint32_t offset)
+{
+	PUT(writer, OPCODE_JUMP);
+	put_32(writer, offset - (writer_offset(writer) + 4));
+}
+
+/* Writes an instruction that is no branch, and marks the next as about to run. */
+void put_copy(struct writer *writer, const struct insn *insn, const struct jit_recipe *recipe,
+	      const uint8_t *code);
+
+/* Loads the target of an indirect jump or call into r10. */
+void put_target_load(struct writer *writer, const struct insn *insn,
+		     const struct jit_recipe *recipe, const uint8_t *code);

@@ -1,0 +1,103 @@
+/* The translating recorder: the thread runs a copy of the program that logs where it goes. */
+#include <errno.h>
+
+#include "base/log.h"
+#include "server/trace/software.h"
+#include "server/translate/runner.h"
+
+struct translating {
+	struct software_recorder software;
+	struct runner runner;
+};
+
+static struct translating *translating_of(struct engine *engine)
+{
+	return CONTAINER_OF(engine, struct translating, software.engine);
+}
+
+static enum entry enter(struct engine *engine, struct thread *thread UNUSED, bool may_run)
+{
+	return runner_enter(&translating_of(engine)->runner, may_run);
+}
+
+static void settle(struct engine *engine, struct thread *thread UNUSED, struct stop *stop)
+{
+	runner_settle(&translating_of(engine)->runner, stop);
+}
+
+static void join(struct translating *translating, struct translator *translator,
+		 struct thread *thread)
+{
+	translating->runner =
+		(struct runner){ .thread = thread, .journal = &translating->software.journal };
+	translator_join(translator, &translating->runner);
+}
+
+static void stop(struct recorder *recorder)
+{
+	struct translating *translating =
+		CONTAINER_OF(recorder, struct translating, software.recorder);
+
+	software_finish(&translating->software);
+	translator_leave(&translating->runner);
+	free(translating);
+}
+
+static void exec(struct engine *engine, struct thread *thread)
+{
+	struct translating *translating = translating_of(engine);
+	struct translator *translator = translator_for(thread_space(thread));
+	struct journal *journal = &translating->software.journal;
+
+	if (!translator || journal_move(journal, NULL, journal->capacity) < 0) {
+		log_notice("thread %d: out of memory; its recording has ended", thread->tid);
+		thread->recorder = NULL;
+		stop(&translating->software.recorder);
+		return;
+	}
+	software_restart(&translating->software, &translator->blocks);
+	translator_leave(&translating->runner);
+	join(translating, translator, thread);
+}
+
+static int start(struct thread *thread, const struct trace_request *request,
+		 struct recorder **result, struct error *error)
+{
+	size_t words = MIN(software_journal_words(request), jit_largest_ring());
+	struct translating *translating;
+	struct translator *translator;
+	int status;
+
+	if (!thread_arch(thread)->is_native)
+		return error_set(error, -ENOTSUP, "the translator takes only 64-bit programs");
+	if (!(translator = translator_for(thread_space(thread))))
+		return error_system(error, -ENOMEM, "cannot record");
+	translating = calloc(1, sizeof(*translating));
+	status = translating ? software_init(&translating->software, thread, request,
+					     &translator->blocks, words, error)
+			     : error_system(error, -ENOMEM, "cannot record");
+	if (status < 0 || !translating) {
+		free(translating);
+		translator_release(translator);
+		return status;
+	}
+	translating->software.engine.enter = enter;
+	translating->software.engine.settle = settle;
+	translating->software.engine.exec = exec;
+	join(translating, translator, thread);
+	*result = &translating->software.recorder;
+	return 0;
+}
+
+static const char *remark(struct recorder *recorder)
+{
+	const struct translator *translator =
+		CONTAINER_OF(recorder, struct translating, software.recorder)->runner.translator;
+
+	return translator->hindrance.text[0] ? translator->hindrance.text
+					     : software_remark(recorder);
+}
+
+const struct recorder_type translate_recorder = { "translate",	     start,  stop,
+						  software_read,     remark, software_mark,
+						  software_find_ages };

@@ -1,0 +1,58 @@
+#include "server/translate/confinement.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "server/process/status.h"
+
+enum {
+	LARGEST_CACHE = 256 << 20,
+	SMALLEST_CACHE = 2 << 20,
+	SHARE_OF_LIMIT = 32,
+};
+
+size_t confinement_cache_size(const struct thread *thread)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	size_t size = LARGEST_CACHE;
+
+	prlimit(thread->tid, RLIMIT_AS, NULL, &limit);
+	while (size > limit.rlim_cur / SHARE_OF_LIMIT)
+		size /= 2;
+	return size;
+}
+
+/* Filters that the stub runs under too, such as a container's, allow what it takes to map memory. */
+static bool has_own_filter(pid_t tid)
+{
+	uint64_t mode = 0, theirs, ours;
+
+	status_number(tid, "Seccomp", 10, &mode);
+	return mode != 0 && (!status_number(tid, "Seccomp_filters", 10, &theirs) ||
+			     !status_number(getpid(), "Seccomp_filters", 10, &ours) ||
+			     theirs != ours || theirs == 0);
+}
+
+static bool has_shadow_stack(pid_t tid)
+{
+	struct buffer status = { 0 };
+	bool has = file_read(&status, "/proc/%d/status", tid) == 0 &&
+		   strstr(buffer_string(&status), "\nx86_Thread_features:\tshstk");
+
+	buffer_free(&status);
+	return has;
+}
+
+const char *confinement_of(struct thread *thread)
+{
+	if (!thread_arch(thread)->is_native)
+		return "it is not a 64-bit program";
+	if (has_own_filter(thread->tid))
+		return "its seccomp filter may forbid the translator's system calls";
+	if (has_shadow_stack(thread->tid))
+		return "it has a shadow stack";
+	if (confinement_cache_size(thread) < SMALLEST_CACHE)
+		return "its limit on address space leaves no room for a code cache";
+	return NULL;
+}

@@ -1,0 +1,53 @@
+#include "server/translate/page.h"
+
+struct page *page_find(struct page *table, addr_t address)
+{
+	struct page *page;
+
+	address -= address % PAGE_BYTES;
+	HASH_FIND_BYHASHVALUE(hh, table, &address, sizeof(address),
+			      (unsigned)(address / PAGE_BYTES), page);
+	return page;
+}
+
+struct page *page_add(struct page **table, addr_t address, size_t size)
+{
+	struct page *page = calloc(1, size);
+
+	if (!page)
+		return NULL;
+	page->address = address - address % PAGE_BYTES;
+	HASH_ADD_BYHASHVALUE(hh, *table, address, sizeof(address), (unsigned)(address / PAGE_BYTES),
+			     page);
+	if (HASH_ADDED(page))
+		return page;
+	free(page);
+	return NULL;
+}
+
+static void page_remove(struct page **table, struct page *page)
+{
+	HASH_DEL(*table, page); /* NOLINT(clang-analyzer-unix.Malloc): it misreads uthash */
+	free(page);
+}
+
+void pages_remove(struct page **table, struct range range,
+		  bool (*keeps)(void *context, struct page *page), void *context)
+{
+	uint64_t first = range.start / PAGE_BYTES, last = (range.end - 1) / PAGE_BYTES;
+	struct page *page, *next;
+
+	if (range.start >= range.end)
+		return;
+	if (last - first < HASH_COUNT(*table)) {
+		for (uint64_t number = first; number <= last; number++)
+			if ((page = page_find(*table, number * PAGE_BYTES)) &&
+			    !(keeps && keeps(context, page)))
+				page_remove(table, page);
+		return;
+	}
+	HASH_ITER(hh, *table, page, next)
+		if (range_overlaps(range, range_at(page->address, PAGE_BYTES)) &&
+		    !(keeps && keeps(context, page)))
+			page_remove(table, page);
+}

@@ -1,0 +1,195 @@
+#include "server/translate/runner.h"
+
+#include "base/log.h"
+#include "server/process/registers.h"
+
+/* The thread is about to run one instruction in place, which may be a system call. */
+static enum entry step_in_place(struct runner *runner)
+{
+	struct thread *thread = runner->thread;
+	const struct arch *arch = thread_arch(thread);
+	const void *general = registers_view(thread, REGSET_GENERAL);
+	uint8_t code[ARCH_MAX_BREAKPOINT_SIZE];
+
+	if (general && arch->is_native && !thread->signal && !thread->in_syscall &&
+	    !thread_will_restart_syscall(thread) &&
+	    space_read(thread_space(thread), thread_pc(thread), code, arch->syscall_size) == 0 &&
+	    memcmp(code, arch->syscall_code, arch->syscall_size) == 0) {
+		struct syscall_call call = jit_next_syscall(general);
+
+		if (!translator_before_call(runner, &call))
+			return ENTRY_WAIT;
+	}
+	runner->must_step = false;
+	return ENTRY_STEP;
+}
+
+static enum entry restart_call(struct runner *runner, void *general)
+{
+	struct cache *cache = &runner->translator->cache;
+	size_t number = (size_t)thread_syscall(runner->thread).number % JIT_SYSCALLS;
+	uint8_t last[ARCH_MAX_BREAKPOINT_SIZE];
+	const struct arch *arch = thread_arch(runner->thread);
+
+	/* It may be a 32-bit call, whose number means something else to our instruction. */
+	if (cache->source.header->syscalls[number] != SYSCALL_FREE ||
+	    space_read(cache->source.space, thread_pc(runner->thread) - arch->syscall_size, last,
+		       arch->syscall_size) < 0 ||
+	    memcmp(last, arch->syscall_code, arch->syscall_size) != 0)
+		return ENTRY_STEP;
+	jit_enter_restart(&cache->jit, general, runner->area.view, runner->area.address,
+			  journal_lend(runner->journal));
+	return ENTRY_RUN;
+}
+
+static enum entry run_translated(struct runner *runner)
+{
+	struct cache *cache = &runner->translator->cache;
+	struct thread *thread = runner->thread;
+	enum entry entry = translator_prepare(runner);
+	const struct fragment *fragment;
+	void *general;
+
+	if (entry != ENTRY_RUN || thread->state != THREAD_STOPPED ||
+	    !(general = registers_edit(thread, REGSET_GENERAL)))
+		return entry == ENTRY_WAIT ? entry : ENTRY_STEP;
+	if (thread_will_restart_syscall(thread))
+		return restart_call(runner, general);
+	if (!(fragment = cache_provide(cache, thread->tid, thread_pc(thread), false)))
+		return ENTRY_STEP;
+	jit_enter(&cache->jit, general, runner->area.view, runner->area.address,
+		  journal_lend(runner->journal), fragment->entry);
+	return ENTRY_RUN;
+}
+
+enum entry runner_enter(struct runner *runner, bool may_run)
+{
+	struct thread *thread = runner->thread;
+	const void *general = registers_view(thread, REGSET_GENERAL);
+	enum entry entry;
+
+	if (!general)
+		return ENTRY_STEP;
+	if (!thread->in_syscall)
+		translator_after_call(runner);
+	if (!runner->has_run)
+		sequence_abort_interrupted(thread);
+	runner->has_run = true;
+	entry = sequences_escort(&runner->translator->cache.source.sequences, thread,
+				 &runner->sequence_steps);
+	journal_sync(runner->journal, thread_pc(thread));
+	if (entry != ENTRY_RUN)
+		return entry;
+	entry = may_run && !runner->must_step && thread_arch(thread)->is_native &&
+				jit_can_enter(general) ?
+			run_translated(runner) :
+			ENTRY_STEP;
+	return entry == ENTRY_STEP && thread->state == THREAD_STOPPED ? step_in_place(runner) : entry;
+}
+
+/* Says that the flow has left the open block directly, unless the code has logged that itself. */
+static void leave_block(struct journal *journal, uint32_t how, addr_t pc)
+{
+	if (journal->is_open)
+		journal_add_exit(journal, how, pc);
+	else
+		journal_add_note(journal, NOTE_ARRIVED_DIRECTLY, pc);
+}
+
+static void settle_in_block(struct journal *journal, const struct block *block,
+			    const struct jit_mark *mark)
+{
+	struct insn insn = block_insn(block, MIN(mark->index, block->count - 1U));
+
+	if (mark->phase == PHASE_BRANCHED)
+		leave_block(journal, mark->index, insn.target);
+	else if (mark->index < block->count)
+		leave_block(journal, EXIT_BEFORE | mark->index, insn.address);
+	else
+		leave_block(journal, mark->index, insn_end(&insn));
+}
+
+/* The CPU faults at a branch to an address that cannot exist, so the branch must run in place. */
+static void settle_after_indirect(struct runner *runner, void *general, addr_t target)
+{
+	const struct block *block = journal_open_block(runner->journal);
+	uint8_t code[INSN_MAX_SIZE] = { 0 };
+	struct insn insn;
+
+	if (!jit_is_wild(target) || !block) {
+		journal_add_note(runner->journal, NOTE_ARRIVED_INDIRECTLY, target);
+		return;
+	}
+	insn = block_insn(block, block->count - 1U);
+	space_read(thread_space(runner->thread), insn.address, code, insn.size);
+	jit_undo_branch(general, &insn, code);
+	journal_add_exit(runner->journal, EXIT_BEFORE | EXIT_AT_LAST, insn.address);
+	runner->must_step = true;
+}
+
+/* Returns the program's PC. */
+static addr_t settle_journal(struct runner *runner, void *general, const struct whereabouts *where,
+			     const struct jit_stop *stop)
+{
+	struct journal *journal = runner->journal;
+
+	journal_take_back(journal, stop->cursor);
+	switch (stop->phase) {
+	case PHASE_ENTERING:
+		journal_add_note(journal,
+				 where->is_indirect ? NOTE_ARRIVED_INDIRECTLY : NOTE_ARRIVED_DIRECTLY,
+				 where->start);
+		break;
+	case PHASE_DIRECT:
+		journal_add_note(journal, NOTE_ARRIVED_DIRECTLY, stop->pc);
+		break;
+	case PHASE_INDIRECT:
+	case PHASE_AFTER_SYSCALL:
+		settle_after_indirect(runner, general, stop->pc);
+		break;
+	case PHASE_BEFORE_SYSCALL:
+		/* With no block open, the kernel has gone back to restart a call that is logged. */
+		if (journal->is_open)
+			journal_add_exit(journal, EXIT_BEFORE | EXIT_AT_LAST, stop->pc);
+		runner->must_step = true;
+		return stop->pc;
+	default:
+		settle_in_block(journal, where->block, where->mark);
+	}
+	return journal->pc;
+}
+
+/* A fault in a copy would name the copy, or be ours. In place, it comes again if it is real. */
+static void retry_fault(struct runner *runner, struct stop *stop)
+{
+	siginfo_t info;
+
+	if (stop->kind != STOP_SIGNAL || stop->value == SIGTRAP ||
+	    thread_get_siginfo(runner->thread, &info) < 0 || !siginfo_is_fault(&info) ||
+	    (info.si_signo == SIGBUS && info.si_code == BUS_MCEERR_AO))
+		return;
+	stop->kind = STOP_NONE;
+	runner->must_step = true;
+}
+
+void runner_settle(struct runner *runner, struct stop *stop)
+{
+	struct cache *cache = &runner->translator->cache;
+	struct thread *thread = runner->thread;
+	void *general = registers_edit(thread, REGSET_GENERAL);
+	struct whereabouts where;
+	struct jit_stop state;
+
+	if (!general) {
+		journal_abandon(runner->journal, runner->journal->pc);
+	} else if (!cache_locate(cache, thread_pc(thread), &where)) {
+		log_notice("thread %d has overwritten the translator's memory", thread->tid);
+		journal_abandon(runner->journal, thread_pc(thread));
+		jit_leave(&cache->jit, general, runner->area.view, jit_stub_mark(0));
+	} else {
+		state = jit_leave(&cache->jit, general, runner->area.view, where.mark);
+		thread_set_pc(thread, settle_journal(runner, general, &where, &state));
+		if (where.block)
+			retry_fault(runner, stop);
+	}
+}

@@ -1,0 +1,38 @@
+/* The program's code as the translator reads it: where it is, and whether it can change unseen. */
+#pragma once
+
+#include "arch/jit.h"
+#include "server/process/space.h"
+#include "server/translate/page.h"
+#include "server/translate/sequence.h"
+
+struct region {
+	struct range range;
+	bool may_change, is_stack;
+};
+
+/* Starts zeroed, but for the first two. */
+struct source {
+	struct space *space;
+	struct jit_header *header; /* where the ranges that hold code are published */
+
+	ARRAY(struct region) regions;
+	ARRAY(struct range) watched; /* our copy of the header's */
+	struct page *pages;
+	struct sequences sequences;
+	bool is_written_unseen; /* the program has opened its own memory as a file */
+	uint8_t window[JIT_MAX_SPAN];
+};
+
+/*
+ * Fills `code` with the bytes from its start that may be translated; false if there are none. If
+ * `tid` is zero, only mappings that are known already are looked at.
+ */
+bool source_read(struct source *source, pid_t tid, struct jit_source *code);
+
+/* Has a system call that touches `range` stop the thread first. */
+void source_watch(struct source *source, struct range range);
+
+void source_forget_bytes(struct source *source, struct range range);
+void source_forget_mappings(struct source *source, struct range range);
+void source_free(struct source *source);

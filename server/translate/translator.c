@@ -1,0 +1,321 @@
+#include "server/translate/translator.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "server/process/inject.h"
+#include "server/process/registers.h"
+#include "server/process/tracer.h"
+#include "server/translate/answer.h"
+#include "server/translate/calls.h"
+#include "server/translate/confinement.h"
+
+static enum entry hinder(struct translator *translator, const char *reason, int code)
+{
+	struct error *hindrance = &translator->hindrance;
+
+	(code < 0 ? error_system : error_set)(hindrance, code, "stepping, which is slow, as %s",
+					      reason);
+	log_notice("%s", hindrance->text);
+	return ENTRY_STEP;
+}
+
+/* Should the stub die, no thread may be left with registers that lead into the cache. */
+static void commit_registers(struct runner *runner)
+{
+	if (runner->thread->state == THREAD_STOPPED)
+		registers_flush(runner->thread);
+}
+
+static void give_up_area(struct runner *runner)
+{
+	if (!runner->area.view)
+		return;
+	commit_registers(runner);
+	arena_return_area(&runner->translator->arena, &runner->area);
+}
+
+/* Moves the journal out of the thread's area. The history is lost only if memory has run out. */
+static void rescue_journal(struct runner *runner)
+{
+	static uint32_t last_resort[NOTE_WORDS + 1];
+	struct journal *journal = runner->journal;
+
+	if (runner->area.view && journal_move(journal, NULL, journal->capacity) < 0)
+		journal_move(journal, last_resort, COUNT_OF(last_resort));
+	give_up_area(runner);
+}
+
+/* No thread may be running. The memory stays in the program unless a `thread` is given. */
+static void unmap(struct translator *translator, struct thread *thread)
+{
+	struct runner *runner;
+
+	if (!translator->is_mapped)
+		return;
+	DL_FOREACH(translator->runners, runner)
+		rescue_journal(runner);
+	if (thread)
+		arena_unmap(&translator->arena, thread);
+	bell_stop(&translator->bell);
+	service_remove(translator->tracer, &translator->service);
+	cache_free(&translator->cache);
+	arena_close(&translator->arena);
+	translator->is_mapped = false;
+}
+
+static int start_serving(struct translator *translator)
+{
+	struct arena *arena = &translator->arena;
+	struct source *source = &translator->cache.source;
+	int status = cache_init(&translator->cache, translator->space, &translator->blocks,
+				arena->cache_view, arena->cache, arena->ring_words);
+
+	answers_init(translator);
+	if (status < 0 || (status = service_add(translator->tracer, &translator->service)) < 0)
+		return status;
+	source->is_written_unseen = translator->is_written_unseen;
+	source_watch(source, arena_extent(arena));
+	calls_classify(source->header->syscalls, &translator->caught);
+	status = bell_start(&translator->bell, &arena->door->rings, &source->header->owner,
+			    services_fd(translator->tracer));
+	if (status < 0)
+		service_remove(translator->tracer, &translator->service);
+	return status;
+}
+
+static enum entry map(struct translator *translator, struct thread *thread)
+{
+	struct runner *runner;
+	const char *reason;
+	int status;
+
+	if (translator->is_filtered_by_address)
+		return hinder(translator, "it intercepts system calls by their address", 0);
+	DL_FOREACH(translator->runners, runner)
+		if ((reason = confinement_of(runner->thread)))
+			return hinder(translator, reason, 0);
+	status = arena_open(&translator->arena, thread, confinement_cache_size(thread),
+			    translator->ring_words);
+	if (status == 0 && (status = start_serving(translator)) < 0) {
+		cache_free(&translator->cache);
+		arena_unmap(&translator->arena, thread);
+		arena_close(&translator->arena);
+	}
+	translator->is_mapped = status == 0;
+	if (status < 0 && status != -ESRCH)
+		hinder(translator, "a code cache cannot be mapped", status);
+	return translator->is_mapped ? ENTRY_RUN : ENTRY_STEP;
+}
+
+static void recycle(struct translator *translator)
+{
+	struct runner *runner;
+
+	DL_FOREACH(translator->runners, runner)
+		commit_registers(runner);
+	cache_empty(&translator->cache);
+	journal_collect_blocks(&translator->blocks);
+}
+
+static enum entry give_area(struct runner *runner)
+{
+	struct arena *arena = &runner->translator->arena;
+	int status = arena_take_area(arena, runner->thread, &runner->area);
+
+	if (status == 0)
+		journal_move(runner->journal, runner->area.view->ring, arena->ring_words);
+	else if (status != -EAGAIN && status != -ESRCH)
+		hinder(runner->translator, "a thread's buffer cannot be mapped", status);
+	return status == 0 ? ENTRY_RUN : ENTRY_STEP;
+}
+
+static bool needs_mapping(const struct translator *translator)
+{
+	return !translator->is_mapped || translator->arena.ring_words < translator->ring_words;
+}
+
+static void follow_catches(struct translator *translator, const struct process *process)
+{
+	if (memcmp(&translator->caught, &process->caught_syscalls, sizeof(translator->caught)) == 0)
+		return;
+	translator->caught = process->caught_syscalls;
+	calls_classify(translator->cache.source.header->syscalls, &translator->caught);
+}
+
+enum entry translator_prepare(struct runner *runner)
+{
+	struct translator *translator = runner->translator;
+	struct thread *thread = runner->thread;
+
+	if (translator->quiet_calls > 0 || (translator->hindrance.text[0] && !runner->area.view))
+		return ENTRY_STEP;
+	if ((needs_mapping(translator) || translator->cache.is_full) && !space_claim(thread))
+		return ENTRY_WAIT;
+	if (needs_mapping(translator)) {
+		unmap(translator, thread);
+		if (map(translator, thread) != ENTRY_RUN)
+			return ENTRY_STEP;
+	}
+	if (translator->cache.is_full)
+		recycle(translator);
+	follow_catches(translator, thread->process);
+	return runner->area.view ? ENTRY_RUN : give_area(runner);
+}
+
+static void forget_mappings(struct translator *translator, const struct syscall_call *call)
+{
+	struct range ranges[2];
+
+	for (size_t i = call_remaps(call, ranges); translator->is_mapped && i-- > 0;) {
+		cache_drop(&translator->cache, ranges[i]);
+		source_forget_mappings(&translator->cache.source, ranges[i]);
+	}
+}
+
+static bool disturbs_arena(const struct arena *arena, const struct syscall_call *call)
+{
+	struct range ranges[2];
+
+	for (size_t i = call_remaps(call, ranges); i-- > 0;)
+		if (range_overlaps(ranges[i], arena->cache) ||
+		    range_overlaps(ranges[i], arena->areas))
+			return true;
+	return false;
+}
+
+/* From now on every fragment checks its bytes, as any page of code may change. */
+static void note_memory_file(struct translator *translator, const struct syscall_call *call,
+			     pid_t tid)
+{
+	if (translator->is_written_unseen || !call_reaches_memory_file(call, tid))
+		return;
+	translator->is_written_unseen = translator->cache.source.is_written_unseen = true;
+	if (translator->is_mapped)
+		cache_drop(&translator->cache, range_at(0, UINT64_MAX));
+}
+
+bool translator_before_call(struct runner *runner, const struct syscall_call *call)
+{
+	struct translator *translator = runner->translator;
+
+	if (call_confines(call) || disturbs_arena(&translator->arena, call)) {
+		if (translator->is_mapped && !space_claim(runner->thread))
+			return false;
+		unmap(translator, runner->thread);
+		runner->is_in_quiet_call = true;
+		translator->quiet_calls++;
+	}
+	/* Afterwards is too late: by then another thread may have put new code at the address. */
+	forget_mappings(translator, call);
+	return true;
+}
+
+void translator_after_call(struct runner *runner)
+{
+	runner->translator->quiet_calls -= runner->is_in_quiet_call;
+	runner->is_in_quiet_call = false;
+}
+
+static void destroy(struct translator *translator, struct thread *thread)
+{
+	unmap(translator, thread);
+	if (translator->space)
+		translator->space->observer = NULL;
+	block_table_free(&translator->blocks);
+	free(translator);
+}
+
+static struct translator *translator_of(struct space_observer *observer)
+{
+	return CONTAINER_OF(observer, struct translator, observer);
+}
+
+static void invalidate(struct space_observer *observer, struct range range)
+{
+	struct translator *translator = translator_of(observer);
+
+	if (!translator->is_mapped)
+		return;
+	source_forget_bytes(&translator->cache.source, range);
+	if (cache_drop(&translator->cache, range))
+		space_interrupt_all(translator->space);
+}
+
+static void syscall_done(struct space_observer *observer, struct thread *thread,
+			 const struct syscall_call *call)
+{
+	struct translator *translator = translator_of(observer);
+
+	if (!translator->runners) {
+		translator_release(translator);
+		return;
+	}
+	forget_mappings(translator, call);
+	note_memory_file(translator, call, thread->tid);
+	translator->is_filtered_by_address |= call_filters_by_address(call);
+}
+
+static void end(struct space_observer *observer)
+{
+	struct translator *translator = translator_of(observer);
+
+	translator->space = NULL;
+	if (!translator->runners)
+		destroy(translator, NULL);
+}
+
+struct translator *translator_for(struct space *space)
+{
+	struct translator *translator;
+
+	if (space->observer)
+		return translator_of(space->observer);
+	if (!(translator = calloc(1, sizeof(*translator))))
+		return NULL;
+	translator->space = space;
+	translator->tracer = space->tracer;
+	translator->observer = (struct space_observer){ invalidate, syscall_done, end };
+	space->observer = &translator->observer;
+	return translator;
+}
+
+void translator_join(struct translator *translator, struct runner *runner)
+{
+	runner->translator = translator;
+	translator->ring_words = MAX(translator->ring_words, runner->journal->capacity);
+	DL_APPEND(translator->runners, runner);
+}
+
+void translator_leave(struct runner *runner)
+{
+	struct translator *translator = runner->translator;
+
+	translator_after_call(runner);
+	give_up_area(runner);
+	runner->thread->keeps_claim = false;
+	DL_DELETE(translator->runners, runner);
+	translator_release(translator);
+}
+
+static struct thread *find_injectable(const struct translator *translator)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, translator->tracer->threads, thread, next)
+		if (thread_space(thread) == translator->space && injection_is_possible(thread) &&
+		    !thread->process->is_being_killed)
+			return thread;
+	return NULL;
+}
+
+/* Otherwise it waits for a system call to end, or for the space to. */
+void translator_release(struct translator *translator)
+{
+	struct thread *thread = NULL;
+
+	if (translator->runners)
+		return;
+	if (!translator->is_mapped || !translator->space || (thread = find_injectable(translator)))
+		destroy(translator, thread);
+}

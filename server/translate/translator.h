@@ -1,0 +1,64 @@
+/*
+ * Translation for one address space. It maps its memory when a thread first runs, answers threads
+ * that come to code with no translation, and follows the changes to the program's mappings.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "server/history/journal.h"
+#include "server/process/process.h"
+#include "server/process/service.h"
+#include "server/translate/arena.h"
+#include "server/translate/bell.h"
+#include "server/translate/cache.h"
+
+/* One recorded thread. */
+struct runner {
+	struct translator *translator;
+	struct thread *thread;
+	struct journal *journal;
+	struct thread_area area; /* holds the journal's words, once the thread has run translated */
+
+	bool has_run;
+	bool must_step;	   /* the next instruction runs in place */
+	bool is_in_quiet_call; /* it counts in `quiet_calls` */
+	unsigned sequence_steps;
+	struct runner *prev, *next;
+};
+
+struct translator {
+	struct space *space; /* NULL once it has ended */
+	struct tracer *tracer;
+	struct space_observer observer;
+	struct service service;
+	struct block_table blocks;
+	struct runner *runners;
+
+	bool is_mapped; /* the next three are set up */
+	struct arena arena;
+	struct cache cache;
+	struct bell bell;
+	struct syscall_set caught;
+
+	size_t ring_words;
+	unsigned quiet_calls; /* system calls under way that must not find our memory there */
+	bool is_filtered_by_address, is_written_unseen;
+	struct error hindrance; /* why threads are stepped; empty if they are not */
+};
+
+/* The space's translator, made now if need be. It lasts until its last runner leaves. */
+struct translator *translator_for(struct space *space);
+void translator_join(struct translator *translator, struct runner *runner);
+
+/* The runner's journal must have been freed or restarted elsewhere. */
+void translator_leave(struct runner *runner);
+
+/* Ends a translator that has no runners, taking its memory out of the program if it can now. */
+void translator_release(struct translator *translator);
+
+/* Gets the cache and the runner's area ready for use. ENTRY_RUN if they are. */
+enum entry translator_prepare(struct runner *runner);
+
+/* The runner is about to make `call` in the program's own code. False if it must wait. */
+bool translator_before_call(struct runner *runner, const struct syscall_call *call);
+void translator_after_call(struct runner *runner);
