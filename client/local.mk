@@ -8,6 +8,10 @@ AM_CPPFLAGS += $(XML2_CFLAGS)
 noinst_LIBRARIES += libclient.a
 libclient_a_SOURCES = \
 	client/command.h \
+	client/export.c \
+	client/log.c \
+	client/reading.c client/reading.h \
+	client/record.c \
 	client/remote_options.c \
 	client/script.c \
 	client/send.c
@@ -68,4 +72,22 @@ libclient_a_SOURCES += \
 	client/decode/history.c client/decode/history.h \
 	client/decode/pt.c \
 	client/decode/walk.c client/decode/walk.h
+
+libclient_a_SOURCES += \
+	client/capture/capture.c client/capture/capture.h \
+	client/capture/images.c client/capture/images.h \
+	client/capture/interrupt.c client/capture/interrupt.h \
+	client/capture/local.c client/capture/local.h \
+	client/capture/mapped_code.c client/capture/mapped_code.h \
+	client/capture/target.c client/capture/target.h \
+	client/capture/trace.c client/capture/trace.h \
+	client/capture/until.c client/capture/until.h
+
+libclient_a_SOURCES += \
+	client/export/entry.c client/export/entry.h \
+	client/export/listing.c client/export/listing.h \
+	client/export/output.c client/export/output.h \
+	client/export/perfetto.c client/export/perfetto.h \
+	client/export/progress.c client/export/progress.h \
+	client/export/report.c client/export/report.h
 endif

@@ -444,9 +444,19 @@ int calls_decode(struct decoder *decoder, const struct recorded_thread *thread,
 	return grow(&tree, decoder, thread, from, error);
 }
 
+int calls_decode_all(struct decoder *decoder, const struct recorded_thread *thread,
+		     struct call_sink *sink, struct error *error)
+{
+	struct history_position start = { 0 };
+	struct call_survey survey = { 0 };
+	int status = calls_survey(decoder, thread, start, &survey, error)
+			     ?: calls_decode(decoder, thread, start, &survey, sink, error);
+
+	call_survey_free(&survey);
+	return status;
+}
+
 const char *call_title(const struct call *call)
 {
-	if (call->inlined)
-		return call->inlined->title;
-	return call->place.symbol ? symbol_title(call->place.symbol->function) : NULL;
+	return function_title(call->inlined, call->place.symbol);
 }

@@ -61,5 +61,9 @@ int calls_decode(struct decoder *decoder, const struct recorded_thread *thread,
 		 struct history_position from, const struct call_survey *survey,
 		 struct call_sink *sink, struct error *error);
 
+/* Both passes, from the start. */
+int calls_decode_all(struct decoder *decoder, const struct recorded_thread *thread,
+		     struct call_sink *sink, struct error *error);
+
 /* NULL if the function has no name. */
 const char *call_title(const struct call *call);

@@ -75,3 +75,16 @@ static inline const struct symbol *place_function(const struct place *place)
 {
 	return place->symbol ? place->symbol->function : NULL;
 }
+
+/* Of `inlined`, or else of the function that `symbol` is part of. NULL if both are. */
+static inline const char *function_title(const struct inlined *inlined, const struct symbol *symbol)
+{
+	if (inlined)
+		return inlined->title;
+	return symbol ? symbol_title(symbol->function) : NULL;
+}
+
+static inline const char *place_title(const struct place *place)
+{
+	return function_title(place->source.inlined, place->symbol);
+}

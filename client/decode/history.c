@@ -48,6 +48,11 @@ int history_decode(struct decoder *decoder, const struct recorded_thread *thread
 		walk.piece = &thread->pieces.items[i];
 		status = decode_piece(&walk, i == from.piece ? from.offset : 0, error);
 	}
+	if (status == 0 && !sink->is_done && thread->is_cut_short)
+		sink->interrupt(sink,
+				&(struct history_break){ .kind = BREAK_GAP,
+							 .text = "the thread was killed before its "
+								 "newest trace could be saved" });
 	return status;
 }
 

@@ -19,7 +19,7 @@ enum break_kind {
 struct history_break {
 	enum break_kind kind;
 	const char *text;  /* the reason for the gap, or the new program */
-	const char *trace; /* the file that has the gap */
+	const char *trace; /* the file that has the gap, or NULL */
 	uint64_t offset;   /* in that file */
 };
 

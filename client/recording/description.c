@@ -33,18 +33,19 @@ static int load(const char *path, struct buffer *text, struct error *error)
 bool description_open(struct description *description, struct recording *recording,
 		      const char *name, struct error *error)
 {
-	struct buffer path = { 0 }, text = { 0 };
+	const struct stored_file *file = folder_list(&recording->folder, name);
+	struct buffer text = { 0 };
 	json_error_t fault;
 
 	*description = (struct description){ recording, name, .error = error };
-	buffer_printf(&path, "%s/%s", recording->folder.path, name);
-	description->status = load(buffer_string(&path), &text, error);
+	if (!description_has_memory(description, file != NULL))
+		return false;
+	description->status = load(file->path, &text, error);
 	if (description->status == 0 &&
 	    !(description->root =
 		      json_loadb(buffer_string(&text), text.size, JSON_REJECT_DUPLICATES, &fault)))
 		description_fault(description, "line %d is not JSON in UTF-8: %s", fault.line,
 				  fault.text);
-	buffer_free(&path);
 	buffer_free(&text);
 	return description->status == 0;
 }

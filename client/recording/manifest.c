@@ -63,8 +63,8 @@ static json_t *write_thread(const struct recorded_thread *thread)
 		json_push(&pieces, json_pack("{ss sI so si}", "trace", piece->trace->name,
 					     "code_map", (json_int_t)piece->map->index, "start",
 					     json_address(piece->start), "execs", piece->execs));
-	return json_pack("{si so so}", "tid", thread->tid, "name", json_text(thread->name),
-			 "pieces", pieces);
+	return json_pack("{si so sb so}", "tid", thread->tid, "name", json_text(thread->name),
+			 "cut_short", thread->is_cut_short, "pieces", pieces);
 }
 
 static json_t *write_ending(const struct ending *ending)
@@ -209,6 +209,7 @@ static bool read_thread(struct description *in, json_t *item, void *context UNUS
 		return false;
 	if (!(thread = recording_add_thread(in->recording, tid, name)))
 		return description_has_memory(in, false);
+	thread->is_cut_short = json_is_true(json_object_get(item, "cut_short"));
 	return description_each(in, item, "pieces", read_piece, thread);
 }
 

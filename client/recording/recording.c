@@ -137,6 +137,19 @@ void recording_remove_map(struct recording *recording, struct code_map *map)
 	free_map(map);
 }
 
+bool recording_has_file(const struct recording *recording, const char *path)
+{
+	struct stat wanted, other;
+
+	if (stat(path, &wanted) < 0)
+		return false;
+	for (const struct stored_file *file = recording->folder.files; file; file = file->hh.next)
+		if (stat(file->path, &other) == 0 && other.st_dev == wanted.st_dev &&
+		    other.st_ino == wanted.st_ino)
+			return true;
+	return false;
+}
+
 const char *recording_format_name(enum recording_format format)
 {
 	return format_names[format];

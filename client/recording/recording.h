@@ -60,6 +60,7 @@ struct recorded_thread {
 	pid_t tid;
 	char *name;
 	ARRAY(struct piece) pieces; /* oldest first */
+	bool is_cut_short;	    /* it ran on after the last piece, and that trace was lost */
 };
 
 enum ending_kind {
@@ -110,6 +111,9 @@ struct recorded_thread *recording_add_thread(struct recording *recording, pid_t 
 					     const char *name);
 
 void recording_remove_map(struct recording *recording, struct code_map *map);
+
+/* Whether `path` leads to one of the files of a recording that was opened. */
+bool recording_has_file(const struct recording *recording, const char *path);
 
 const char *recording_format_name(enum recording_format format);
 bool recording_format_find(const char *name, enum recording_format *format);

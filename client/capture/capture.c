@@ -1,0 +1,380 @@
+#include "client/capture/capture.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "client/capture/trace.h"
+
+struct followed_thread {
+	pid_t tid;
+	struct recorded_thread *recorded;
+	addr_t start;	     /* of the piece being recorded, or zero if that is unknown */
+	uint64_t buffer_use; /* of its stored pieces */
+	bool is_ending;	     /* all of it is stored */
+	UT_hash_handle hh;
+};
+
+struct capture {
+	struct target *target;
+	struct recording *recording;
+	struct interrupt *interrupt;
+	struct error *error;
+
+	struct mapped_code code;
+	struct until until;
+	struct followed_thread *threads;
+	target_thread_list listed;
+	uint64_t buffer_size, pieces;
+	unsigned execs;
+};
+
+static const struct range everything = { 0, UINT64_MAX };
+
+static int no_memory(const struct capture *capture)
+{
+	return error_system(capture->error, -ENOMEM, "cannot go on recording");
+}
+
+static struct followed_thread *find_thread(const struct capture *capture, pid_t tid)
+{
+	struct followed_thread *thread;
+
+	HASH_FIND_INT(capture->threads, &tid, thread);
+	return thread;
+}
+
+static struct followed_thread *follow(struct capture *capture, const struct target_thread *listed)
+{
+	struct followed_thread *thread = find_thread(capture, listed->tid);
+	char *name;
+
+	if (thread) {
+		if (!thread->is_ending && (name = strdup(listed->name))) {
+			free(thread->recorded->name);
+			thread->recorded->name = name;
+		}
+		return thread;
+	}
+	if (!(thread = calloc(1, sizeof(*thread))))
+		return NULL;
+	thread->tid = listed->tid;
+	if ((thread->recorded =
+		     recording_add_thread(capture->recording, listed->tid, listed->name)))
+		HASH_ADD_INT(capture->threads, tid, thread);
+	if (HASH_ADDED(thread))
+		return thread;
+	free(thread);
+	return NULL;
+}
+
+static int update_threads(struct capture *capture)
+{
+	int status = target_list_threads(capture->target, &capture->listed, capture->error);
+
+	array_for_each(listed, &capture->listed)
+		if (status == 0 && !follow(capture, listed))
+			status = no_memory(capture);
+	return status;
+}
+
+/* A buffer that is nearly full may have wrapped, and then nothing older leads up to it. */
+static void drop_old_pieces(struct capture *capture, struct followed_thread *thread)
+{
+	struct piece *pieces = thread->recorded->pieces.items;
+	size_t count = thread->recorded->pieces.count, dropped = 0;
+
+	for (; dropped + 1 < count; dropped++) {
+		uint64_t newer = thread->buffer_use - trace_buffer_use(capture->recording->format,
+								       pieces[dropped].trace);
+
+		if (newer < capture->buffer_size / 8 * 7)
+			break;
+		thread->buffer_use = newer;
+		folder_remove(&capture->recording->folder, pieces[dropped].trace);
+		mapped_code_release(&capture->code, pieces[dropped].map);
+	}
+	if (dropped > 0)
+		memmove(pieces, pieces + dropped, (count - dropped) * sizeof(*pieces));
+	thread->recorded->pieces.count -= dropped;
+}
+
+static int store_piece(struct capture *capture, struct followed_thread *thread)
+{
+	struct piece piece = { .map = capture->code.map,
+			       .start = thread->start,
+			       .execs = capture->execs };
+	int status = trace_store(capture->target, capture->recording, capture->pieces++,
+				 &piece.trace, capture->error);
+
+	if (status < 0)
+		return status;
+	if (!array_push(&thread->recorded->pieces, piece))
+		return no_memory(capture);
+	piece.map->users++;
+	thread->buffer_use += trace_buffer_use(capture->recording->format, piece.trace);
+	drop_old_pieces(capture, thread);
+	return 0;
+}
+
+static int clear_trace(struct capture *capture)
+{
+	return remote_order(&capture->target->remote, capture->error, "Qbtrace:clear");
+}
+
+/* A thread that waits for its vfork child has no PC to give, and keeps its trace for next time. */
+static int store_and_go_on(struct capture *capture, struct followed_thread *thread)
+{
+	addr_t pc;
+	int status = target_read_pc(capture->target, &pc, capture->error);
+
+	if (status < 0)
+		return target_refused(status) ? 0 : status;
+	if ((status = store_piece(capture, thread) ?: clear_trace(capture)) == 0)
+		thread->start = pc;
+	return status;
+}
+
+static int store_and_finish(struct capture *capture, struct followed_thread *thread)
+{
+	int status = store_piece(capture, thread);
+
+	thread->is_ending = status == 0;
+	return status;
+}
+
+/* Of one thread, or of all if `tid` is zero. One whose trace the stub refuses costs no other's. */
+static int store(struct capture *capture, pid_t tid,
+		 int (*store_one)(struct capture *capture, struct followed_thread *thread))
+{
+	int status = update_threads(capture) ?: mapped_code_update(&capture->code, capture->error);
+
+	array_for_each(listed, &capture->listed) {
+		struct followed_thread *thread = find_thread(capture, listed->tid);
+
+		if (status < 0 || (tid ? listed->tid != tid : thread->is_ending))
+			continue;
+		status = target_select(capture->target, listed->tid, capture->error)
+				 ?: store_one(capture, thread);
+		if (target_refused(status)) {
+			log_notice("warning: no trace of thread %d: %s", listed->tid,
+				   capture->error->text);
+			status = 0;
+		}
+	}
+	/* A thread that is killed can leave nothing more to ask about. */
+	return target_refused(status) || status == -ESRCH ? 0 : status;
+}
+
+static int take_new_code(struct capture *capture)
+{
+	if (!capture->until.function)
+		return 0;
+	return mapped_code_update(&capture->code, capture->error)
+		       ?: until_update(&capture->until, capture->target, capture->code.map,
+				       capture->error);
+}
+
+static int catch_losses(struct capture *capture)
+{
+	return remote_order(&capture->target->remote, capture->error, "QCatchTraceLoss:1%s",
+			    capture->until.function ? ";newcode" : "")
+		       ?: take_new_code(capture);
+}
+
+static int take_leaving_code(struct capture *capture, const struct halt *halt)
+{
+	int status = store(capture, 0, store_and_go_on)
+			     ?: target_select(capture->target, halt->tid, capture->error);
+
+	mapped_code_distrust(&capture->code, halt->code);
+	return status
+		       ?: until_withdraw(&capture->until, capture->target, halt->code,
+					 capture->error);
+}
+
+/* The thread that called it is the only one left, and has taken the process's id. */
+static int take_exec(struct capture *capture)
+{
+	struct target *target = capture->target;
+	struct followed_thread *thread;
+	int status;
+
+	capture->execs++;
+	mapped_code_distrust(&capture->code, everything);
+	until_reset(&capture->until);
+	for (thread = capture->threads; thread; thread = thread->hh.next)
+		thread->is_ending = thread->tid != target->pid;
+	if ((status = target_describe(target, capture->error) ?: clear_trace(capture)) == 0 &&
+	    (thread = find_thread(capture, target->pid)))
+		status = target_read_pc(target, &thread->start, capture->error);
+	return status ?: catch_losses(capture);
+}
+
+static int start_threads(struct capture *capture, const struct capture_options *options)
+{
+	struct recording *recording = capture->recording;
+	struct target *target = capture->target;
+	int status = 0;
+
+	recording->format = options->has_format		? options->format
+			    : target->cpu->has_intel_pt ? FORMAT_PT
+							: FORMAT_BTS;
+	array_for_each(listed, &capture->listed) {
+		if ((status = target_select(target, listed->tid, capture->error)) < 0)
+			break;
+		status = trace_start(target, recording->format, &capture->buffer_size,
+				     capture->error);
+		if (target_refused(status) && !options->has_format &&
+		    listed == capture->listed.items && recording->format == FORMAT_PT) {
+			recording->format = FORMAT_BTS;
+			status = trace_start(target, FORMAT_BTS, &capture->buffer_size,
+					     capture->error);
+		}
+		if (status < 0)
+			break;
+	}
+	if (status == 0 && capture->buffer_size < options->buffer_size)
+		log_notice("warning: the stub gives each thread a buffer of only %" PRIu64 " KiB",
+			   capture->buffer_size >> 10);
+	return status;
+}
+
+/* A signal that the program got along with us is no crash. */
+static int end_at_halt(struct capture *capture, const struct halt *halt)
+{
+	struct ending *ending = &capture->recording->ending;
+	int status = target_select(capture->target, halt->tid, capture->error)
+			     ?: target_read_pc(capture->target, &ending->pc, capture->error);
+
+	if (status < 0 && !target_refused(status))
+		return status;
+	ending->tid = halt->tid;
+	if (!capture->interrupt->signal)
+		interrupt_take(capture->interrupt);
+	if (halt->kind == HALT_BREAKPOINT && until_has_breakpoint(&capture->until, ending->pc)) {
+		ending->kind = ENDING_PLACE;
+	} else if (capture->interrupt->signal &&
+		   (halt->value == SIGINT || halt->value == capture->interrupt->signal)) {
+		ending->kind = ENDING_INTERRUPT;
+	} else {
+		ending->kind = ENDING_SIGNAL;
+		ending->value = halt->value;
+		ending->has_fault = target_read_fault(capture->target, &ending->fault);
+	}
+	return store(capture, 0, store_and_finish);
+}
+
+static void end_with_process(struct capture *capture, const struct halt *halt)
+{
+	struct ending *ending = &capture->recording->ending;
+
+	ending->kind = halt->kind == HALT_EXITED ? ENDING_EXIT : ENDING_SIGNAL;
+	ending->value = halt->value;
+	capture->target->pid = 0;
+}
+
+static int take_halt(struct capture *capture, const struct halt *halt)
+{
+	switch (halt->kind) {
+	case HALT_SIGNAL:
+	case HALT_BREAKPOINT:
+		return end_at_halt(capture, halt);
+	case HALT_EXEC:
+		return take_exec(capture);
+	case HALT_NEW_CODE:
+		return take_new_code(capture);
+	case HALT_THREAD_ENDING:
+		return store(capture, halt->tid, store_and_finish);
+	case HALT_PROCESS_ENDING:
+		capture->recording->ending.tid = halt->tid;
+		return store(capture, 0, store_and_finish);
+	case HALT_EXEC_BEGINNING:
+		return store(capture, 0, store_and_go_on);
+	case HALT_CODE_LEAVING:
+		return take_leaving_code(capture, halt);
+	default:
+		end_with_process(capture, halt);
+		return 0;
+	}
+}
+
+/* The stub remembers an interrupt, however many other stops it has to report first. */
+static int await_halt(struct capture *capture, struct halt *halt)
+{
+	struct target *target = capture->target;
+
+	if (!capture->interrupt->signal) {
+		int status = target_await_halt(target, REMOTE_FOREVER, halt, capture->error);
+
+		if (status != -EINTR)
+			return status;
+		interrupt_take(capture->interrupt);
+		if ((status = remote_interrupt(&target->remote, capture->error)) < 0)
+			return status;
+	}
+	return target_await_halt(target, target->remote.timeout, halt, capture->error);
+}
+
+/* Once all is stored, only the thread that ends the process may run. */
+static int run_to_end(struct capture *capture)
+{
+	struct halt halt = { 0 };
+	int status = 0;
+
+	capture->target->remote.wake_fd = capture->interrupt->fd;
+	while (status == 0 && capture->recording->ending.kind == ENDING_UNKNOWN)
+		status = target_resume(capture->target, halt.kind == HALT_PROCESS_ENDING ? halt.tid : 0, capture->error)
+			?: await_halt(capture, &halt) ?: take_halt(capture, &halt);
+	return status;
+}
+
+static void finish(struct capture *capture)
+{
+	struct followed_thread *thread = capture->threads, *next;
+
+	HASH_CLEAR(hh, capture->threads);
+	for (; thread; thread = next) {
+		next = thread->hh.next;
+		thread->recorded->is_cut_short = !thread->is_ending;
+		free(thread);
+	}
+	mapped_code_free(&capture->code);
+	until_reset(&capture->until);
+	array_free(&capture->listed);
+}
+
+int capture_run(struct target *target, const struct capture_options *options,
+		struct interrupt *interrupt, struct recording *recording, struct error *error)
+{
+	struct capture capture = { target,
+				   recording,
+				   interrupt,
+				   error,
+				   .code.fetcher = { target, recording,
+						     options->debug_directories },
+				   .until.function = options->until,
+				   .buffer_size = options->buffer_size };
+	int status;
+
+	recording->pid = target->pid;
+	status = target_describe(target, error) ?: update_threads(&capture) ?: start_threads(&capture, options) ?: catch_losses(&capture) ?: run_to_end(&capture);
+	if (status == 0 && options->until && !capture.until.was_found)
+		log_notice("warning: the program had no function called %s", options->until);
+	finish(&capture);
+	return status;
+}
+
+int capture_leave(struct target *target, const struct ending *ending, struct error *error)
+{
+	struct remote *remote = &target->remote;
+	unsigned pid = (unsigned)target->pid;
+
+	if (!pid)
+		return 0;
+	if (ending->kind == ENDING_INTERRUPT &&
+	    remote_ask(remote, error, "qAttached:%x", pid) == 0 &&
+	    strcmp(remote->reply.data, "0") == 0)
+		return remote_order(remote, error, "vKill;%x", pid);
+	return remote_order(remote, error, "D;%x", pid);
+}

@@ -1,0 +1,196 @@
+#include "client/capture/images.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "client/debuginfo/debug_file.h"
+#include "client/export/progress.h"
+#include "client/remote/file.h"
+
+enum {
+	LONGEST_NAME = 64
+};
+
+/* A copy in progress. Only a fault of ours or of the connection is worth ending the recording. */
+struct copy {
+	struct folder_writer writer;
+	bool is_fault_ours;
+};
+
+struct debug_search {
+	struct image_fetcher *fetcher;
+	Elf *owner;
+	bool (*matches)(Elf *owner, Elf *candidate);
+	struct stored_file *found;
+	struct error *error;
+	int status;
+};
+
+/* The name is plain enough for any file system and any archive. */
+static int begin_copy(struct image_fetcher *fetcher, const char *path, struct copy *copy,
+		      struct error *error)
+{
+	const char *base = basename(path);
+	char name[LONGEST_NAME + 1] = "";
+
+	for (size_t i = 0; i < LONGEST_NAME && base[i]; i++)
+		name[i] = isalnum((unsigned char)base[i]) || strchr(".+-", base[i]) ? base[i] : '_';
+	*copy = (struct copy){ 0 };
+	return folder_begin(&fetcher->recording->folder, &copy->writer, error, "images/%u-%s",
+			    fetcher->files++, name);
+}
+
+static int write_copy(void *context, const char *data, size_t size, struct error *error)
+{
+	struct copy *copy = context;
+	int status;
+
+	if (copy->writer.file->size == 0 && (size < SELFMAG || memcmp(data, ELFMAG, SELFMAG) != 0))
+		return -ENOEXEC;
+	progress_show("copying %s: %" PRIu64 " KiB", copy->writer.file->name,
+		      copy->writer.file->size >> 10);
+	status = folder_write(&copy->writer, data, size, error);
+	copy->is_fault_ours = status < 0;
+	return status;
+}
+
+static int stream_own_file(const char *path, struct copy *copy, struct error *error)
+{
+	int fd = file_open(O_RDONLY | O_NONBLOCK, "%s", path), status = MIN(fd, 0);
+	char chunk[64 << 10];
+	ssize_t size;
+
+	while (status == 0 && (size = read(fd, chunk, sizeof(chunk))) != 0)
+		status = size < 0 ? -errno : write_copy(copy, chunk, (size_t)size, error);
+	if (fd >= 0)
+		close(fd);
+	return status;
+}
+
+/* Leaves `*file` NULL if `source` cannot be read. */
+static int copy_file(struct image_fetcher *fetcher, const char *path, const char *source,
+		     bool is_ours, struct stored_file **file, struct error *error)
+{
+	struct target *target = fetcher->target;
+	struct copy copy;
+	int status = begin_copy(fetcher, path, &copy, error);
+
+	*file = NULL;
+	if (status < 0)
+		return status;
+	status = is_ours ? stream_own_file(source, &copy, error)
+			 : remote_stream_file(&target->remote,
+					      strncmp(source, "/proc/", 6) ? target->tid : 0,
+					      source, write_copy, &copy, error);
+	progress_end();
+	copy.is_fault_ours |= status == 0;
+	status = folder_end(&fetcher->recording->folder, &copy.writer, status, error);
+	*file = copy.writer.file;
+	return copy.is_fault_ours || status == -ETIMEDOUT || status == -ECONNRESET ||
+			       status == -EPROTO
+		       ? status
+		       : 0;
+}
+
+static bool is_wanted(const struct debug_search *search, const char *path)
+{
+	struct error ignored;
+	Elf *candidate = elf_file_open(path, &ignored);
+	bool matches = candidate && search->matches(search->owner, candidate);
+
+	elf_end(candidate);
+	return matches;
+}
+
+/* This machine is tried first, since it has the debug files that a board does without. */
+static bool try_debug_file(void *context, const char *path)
+{
+	struct debug_search *search = context;
+	bool is_ours = is_wanted(search, path);
+
+	search->status =
+		copy_file(search->fetcher, path, path, is_ours, &search->found, search->error);
+	if (search->found && !is_ours && !is_wanted(search, search->found->path)) {
+		folder_remove(&search->fetcher->recording->folder, search->found);
+		search->found = NULL;
+	}
+	return search->found || search->status < 0;
+}
+
+static int fetch_debug_files(struct image_fetcher *fetcher, struct image *image, Elf *binary,
+			     struct error *error)
+{
+	struct debug_search search = { fetcher, binary, debug_file_matches, .error = error };
+	Elf *debug;
+
+	if (!debug_file_has_dwarf(binary))
+		debug_file_search(binary, image->path, fetcher->debug_directories, try_debug_file,
+				  &search);
+	image->debug = search.found;
+	if (search.status < 0)
+		return search.status;
+	debug = image->debug ? elf_file_open(image->debug->path, error) : NULL;
+	search = (struct debug_search){ fetcher, debug ?: binary, debug_file_is_supplement,
+					.error = error };
+	debug_file_search_supplement(search.owner, image->path, fetcher->debug_directories,
+				     try_debug_file, &search);
+	image->supplement = search.found;
+	elf_end(debug);
+	return search.status;
+}
+
+static struct image *find_twin(const struct recording *recording, const char *path,
+			       const struct stored_file *file)
+{
+	array_for_each(image, &recording->images)
+		if ((*image)->binary->size == file->size &&
+		    (*image)->binary->checksum == file->checksum &&
+		    strcmp((*image)->path, path) == 0)
+			return *image;
+	return NULL;
+}
+
+static int add_image(struct image_fetcher *fetcher, const char *path, struct stored_file *file,
+		     struct image **image, struct error *error)
+{
+	Elf *binary;
+	int status;
+
+	*image = file ? find_twin(fetcher->recording, path, file) : NULL;
+	if (!file || *image || !(binary = elf_file_open(file->path, error))) {
+		folder_remove(&fetcher->recording->folder, file);
+		return 0;
+	}
+	if ((*image = recording_add_image(fetcher->recording, path))) {
+		(*image)->binary = file;
+		status = fetch_debug_files(fetcher, *image, binary, error);
+	} else {
+		status = error_system(error, -ENOMEM, "cannot copy %s", path);
+	}
+	elf_end(binary);
+	return status;
+}
+
+int image_fetch(struct image_fetcher *fetcher, const char *path, const char *source,
+		struct image **image, struct error *error)
+{
+	struct stored_file *file;
+
+	return copy_file(fetcher, path, source, false, &file, error)
+		       ?: add_image(fetcher, path, file, image, error);
+}
+
+int image_from_memory(struct image_fetcher *fetcher, const char *path, const struct buffer *bytes,
+		      struct image **image, struct error *error)
+{
+	struct copy copy;
+	int status = begin_copy(fetcher, path, &copy, error)
+			     ?: folder_write(&copy.writer, bytes->data, bytes->size, error);
+
+	return folder_end(&fetcher->recording->folder, &copy.writer, status, error)
+		       ?: add_image(fetcher, path, copy.writer.file, image, error);
+}

@@ -1,0 +1,318 @@
+#include "client/capture/mapped_code.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/recording/memory_image.h"
+#include "client/remote/file.h"
+
+enum {
+	CHUNK_SIZE = 1 << 20 /* code in no file is kept in parts, as most of it stays the same */
+};
+
+static const char deleted_suffix[] = " (deleted)";
+static const char translator_cache[] = "memfd:tracestub";
+
+struct known_file {
+	struct file_id {
+		uint64_t device, inode;
+	} id;
+	struct image *image; /* NULL if it could not be had */
+	UT_hash_handle hh;
+};
+
+/* One update. */
+struct survey {
+	struct mapped_code *code;
+	struct code_map *map;
+	code_mapping_list mappings;
+	size_t next_old; /* the first of the last update's mappings that is not behind us */
+	struct buffer memory;
+	struct error *error;
+};
+
+static int no_memory(struct error *error)
+{
+	return error_system(error, -ENOMEM, "cannot list the program's code");
+}
+
+static int read_memory(struct survey *survey, struct range range)
+{
+	buffer_clear(&survey->memory);
+	return target_read_memory(survey->code->fetcher.target, range, &survey->memory,
+				  survey->error);
+}
+
+static int add_region(struct survey *survey, struct region region)
+{
+	if (!array_push(&survey->map->regions, region))
+		return no_memory(survey->error);
+	if (region.memory)
+		region.memory->users++;
+	return 0;
+}
+
+/* Of the memory last read, which starts the region. */
+static int add_copy(struct survey *survey, struct region region)
+{
+	region.range = range_at(region.range.start, survey->memory.size);
+	return memory_image_store(&survey->code->fetcher.recording->folder, survey->map->cpu,
+				  region.range.start, &survey->memory, &region.memory,
+				  survey->error)
+		       ?: add_region(survey, region);
+}
+
+static bool is_blank(const struct buffer *memory)
+{
+	return memory->size == 0 || (memory->data[0] == 0 &&
+				     memcmp(memory->data, memory->data + 1, memory->size - 1) == 0);
+}
+
+static int add_chunks(struct survey *survey, struct range range)
+{
+	int status = 0;
+
+	while (status == 0 && range_size(range) > 0) {
+		struct range chunk = range_at(range.start, MIN(range_size(range), CHUNK_SIZE));
+
+		status = read_memory(survey, chunk);
+		if (survey->memory.size == 0)
+			break;
+		if (status == 0 && !is_blank(&survey->memory))
+			status = add_copy(survey, (struct region){ .range = chunk });
+		range.start = chunk.end;
+	}
+	return status;
+}
+
+/* Code that cannot be read, being for execution alone, is taken to be the file's. */
+static int compare_with_image(struct survey *survey, struct code_mapping *mapping)
+{
+	struct stored_file *file = mapping->image->binary;
+	const uint8_t *bytes;
+	int status = stored_file_map(file, &bytes, survey->error);
+
+	mapping->equals_image =
+		status == 0 && mapping->offset < file->size &&
+		(survey->memory.size == 0 ||
+		 memcmp(bytes + mapping->offset, survey->memory.data,
+			MIN(survey->memory.size, file->size - mapping->offset)) == 0);
+	stored_file_unmap(file, bytes);
+	return status;
+}
+
+/* A file that has lost its name can still be opened through /proc; a library, only by root. */
+static int fetch(struct survey *survey, const struct code_mapping *mapping, const char *name,
+		 struct image **image)
+{
+	struct image_fetcher *fetcher = &survey->code->fetcher;
+	size_t length = strlen(name), suffix = strlen(deleted_suffix);
+	char source[96], *path;
+	int status;
+
+	if (strcmp(name, "[vdso]") == 0)
+		return image_from_memory(fetcher, name, &survey->memory, image, survey->error);
+	if (length < suffix || strcmp(name + length - suffix, deleted_suffix) != 0)
+		return image_fetch(fetcher, name, name, image, survey->error);
+	if (strcmp(name, survey->map->program) == 0)
+		snprintf(source, sizeof(source), "/proc/%d/exe", fetcher->target->tid);
+	else
+		snprintf(source, sizeof(source), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+			 fetcher->target->tid, mapping->range.start, mapping->range.end);
+	if (!(path = strndup(name, length - suffix)))
+		return no_memory(survey->error);
+	status = image_fetch(fetcher, path, source, image, survey->error);
+	free(path);
+	return status;
+}
+
+static struct known_file *add_known_file(struct mapped_code *code, struct file_id id)
+{
+	struct known_file *file = calloc(1, sizeof(*file));
+
+	if (!file)
+		return NULL;
+	file->id = id;
+	HASH_ADD(hh, code->files, id, sizeof(id), file);
+	if (HASH_ADDED(file))
+		return file;
+	free(file);
+	return NULL;
+}
+
+/* A file that is mapped afresh and differs from our copy may have been written since. */
+static int find_image(struct survey *survey, struct code_mapping *mapping, const char *name,
+		      bool is_new)
+{
+	struct file_id id = { mapping->device, mapping->inode };
+	struct known_file *file;
+	int status;
+
+	HASH_FIND(hh, survey->code->files, &id, sizeof(id), file);
+	if (file && !file->image)
+		return 0;
+	if ((status = read_memory(survey, mapping->range)) < 0)
+		return status;
+	if (file) {
+		mapping->image = file->image;
+		status = compare_with_image(survey, mapping);
+		if (status < 0 || mapping->equals_image || !is_new)
+			return status;
+	} else if (!(file = add_known_file(survey->code, id))) {
+		return no_memory(survey->error);
+	}
+	status = fetch(survey, mapping, name, &file->image);
+	mapping->image = file->image;
+	return status == 0 && mapping->image ? compare_with_image(survey, mapping) : status;
+}
+
+static const struct code_mapping *find_old(struct survey *survey, const struct code_mapping *now)
+{
+	const code_mapping_list *list = &survey->code->mappings;
+	const struct code_mapping *old;
+
+	while (survey->next_old < list->count &&
+	       list->items[survey->next_old].range.start < now->range.start)
+		survey->next_old++;
+	if (survey->next_old == list->count)
+		return NULL;
+	old = &list->items[survey->next_old];
+	return old->range.start == now->range.start && old->range.end == now->range.end &&
+			       old->offset == now->offset && old->device == now->device &&
+			       old->inode == now->inode
+		       ? old
+		       : NULL;
+}
+
+static int add_mapping(struct survey *survey, struct code_mapping mapping, const char *name)
+{
+	const struct code_mapping *old = find_old(survey, &mapping);
+	struct region region;
+	int status = 0;
+
+	if (old && old->equals_image && !old->can_change && !mapping.can_change)
+		mapping = *old;
+	else if (*name == '/' || strcmp(name, "[vdso]") == 0)
+		status = find_image(survey, &mapping, name, !old);
+	if (status < 0)
+		return status;
+	if (!array_push(&survey->mappings, mapping))
+		return no_memory(survey->error);
+	region = (struct region){ mapping.range, mapping.image, mapping.offset, NULL };
+	if (mapping.equals_image)
+		return add_region(survey, region);
+	return mapping.image && survey->memory.size > 0 ? add_copy(survey, region)
+							: add_chunks(survey, mapping.range);
+}
+
+static int take_line(struct survey *survey, const char *line)
+{
+	struct scanner text = scanner_over(line, strlen(line)), modes;
+	struct code_mapping mapping = { 0 };
+	size_t count = survey->mappings.count;
+	uint64_t major, minor;
+
+	if (!scan_hex(&text, &mapping.range.start) || !scan_char(&text, '-') ||
+	    !scan_hex(&text, &mapping.range.end) || !scan_char(&text, ' ') ||
+	    (modes = scan_field(&text, ' '), scanner_left(&modes) != 4) ||
+	    !scan_hex(&text, &mapping.offset) || !scan_char(&text, ' ') ||
+	    !scan_hex(&text, &major) || !scan_char(&text, ':') || !scan_hex(&text, &minor) ||
+	    !scan_char(&text, ' ') || !scan_decimal(&text, &mapping.inode) ||
+	    mapping.range.end <= mapping.range.start ||
+	    (count > 0 && mapping.range.start < survey->mappings.items[count - 1].range.end))
+		return error_set(survey->error, -EPROTO,
+				 "the target's list of mappings has the line '%.80s'", line);
+	if (modes.next[2] != 'x' || strstr(text.next, translator_cache))
+		return 0;
+	mapping.device = major << 32 | minor;
+	mapping.can_change = modes.next[1] == 'w' || modes.next[3] == 's';
+	return add_mapping(survey, mapping, text.next + strspn(text.next, " "));
+}
+
+static int take_mappings(struct survey *survey)
+{
+	struct target *target = survey->code->fetcher.target;
+	struct buffer text = { 0 };
+	char path[32], *rest, *line;
+	int status;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", target->tid);
+	status = remote_read_file(&target->remote, 0, path, &text, survey->error);
+	buffer_string(&text);
+	rest = text.failed ? NULL : text.data;
+	while (status == 0 && (line = strsep(&rest, "\n")) && *line)
+		status = take_line(survey, line);
+	buffer_free(&text);
+	return status;
+}
+
+static bool is_same_map(const struct code_map *a, const struct code_map *b)
+{
+	if (a->regions.count != b->regions.count || strcmp(a->program, b->program) != 0)
+		return false;
+	for (size_t i = 0; i < a->regions.count; i++)
+		if (!region_equals(&a->regions.items[i], &b->regions.items[i]))
+			return false;
+	return true;
+}
+
+int mapped_code_update(struct mapped_code *code, struct error *error)
+{
+	struct target *target = code->fetcher.target;
+	struct survey survey = { code,
+				 recording_add_map(code->fetcher.recording,
+						   buffer_string(&target->program), target->cpu),
+				 .error = error };
+	struct code_map *unwanted = survey.map;
+	int status;
+
+	if (!survey.map)
+		return no_memory(error);
+	survey.map->users = 1;
+	status = take_mappings(&survey);
+	if (status == 0 && !(code->map && is_same_map(code->map, survey.map))) {
+		unwanted = code->map;
+		code->map = survey.map;
+	}
+	mapped_code_release(code, unwanted);
+	array_free(&code->mappings);
+	code->mappings = survey.mappings;
+	buffer_free(&survey.memory);
+	return status;
+}
+
+void mapped_code_distrust(struct mapped_code *code, struct range range)
+{
+	size_t kept = 0;
+
+	array_for_each(mapping, &code->mappings)
+		if (!range_overlaps(mapping->range, range))
+			code->mappings.items[kept++] = *mapping;
+	code->mappings.count = kept;
+}
+
+void mapped_code_release(struct mapped_code *code, struct code_map *map)
+{
+	struct recording *recording = code->fetcher.recording;
+
+	if (!map || --map->users > 0)
+		return;
+	array_for_each(region, &map->regions)
+		if (region->memory && --region->memory->users == 0)
+			folder_remove(&recording->folder, region->memory);
+	recording_remove_map(recording, map);
+}
+
+void mapped_code_free(struct mapped_code *code)
+{
+	struct known_file *file = code->files, *next;
+
+	mapped_code_release(code, code->map);
+	HASH_CLEAR(hh, code->files);
+	for (; file; file = next) {
+		next = file->hh.next;
+		free(file);
+	}
+	array_free(&code->mappings);
+}

@@ -1,0 +1,34 @@
+/* The code that the target has mapped, kept in step as a map in the recording. */
+#pragma once
+
+#include "client/capture/images.h"
+
+/* An executable line of /proc/PID/maps. */
+struct code_mapping {
+	struct range range;
+	uint64_t offset, device, inode;
+	bool can_change; /* with no system call */
+	struct image *image;
+	bool equals_image; /* the memory has been compared with it */
+};
+
+typedef ARRAY(struct code_mapping) code_mapping_list;
+
+/* Starts zeroed, but for `fetcher`. */
+struct mapped_code {
+	struct image_fetcher fetcher;
+	struct code_map *map; /* as of the last update */
+	code_mapping_list mappings;
+	struct known_file *files;
+};
+
+/* Brings `map` up to date, copying all that the recording lacks. */
+int mapped_code_update(struct mapped_code *code, struct error *error);
+
+/* The code in `range` may change before the next update. */
+void mapped_code_distrust(struct mapped_code *code, struct range range);
+
+/* Gives up one use of `map`, which may be NULL. The last removes it from the recording. */
+void mapped_code_release(struct mapped_code *code, struct code_map *map);
+
+void mapped_code_free(struct mapped_code *code);

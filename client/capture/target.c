@@ -1,0 +1,326 @@
+#include "client/capture/target.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/remote/object.h"
+#include "protocol/codec.h"
+#include "protocol/signals.h"
+
+enum {
+	MOST_THREADS = 1 << 22 /* as in the kernel */
+};
+
+static int send_every_signal(struct target *target, const char *packet, struct error *error)
+{
+	struct buffer list = { 0 };
+	int status;
+
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		buffer_printf(&list, "%c%x", signal == 1 ? ':' : ';',
+			      (unsigned)signal_to_wire(signal));
+	status = remote_order(&target->remote, error, "%s%s", packet, buffer_string(&list));
+	buffer_free(&list);
+	return status;
+}
+
+int target_greet(struct target *target, struct error *error)
+{
+	static const char *const needed[] = { "qXfer:btrace:read", "QCatchTraceLoss",
+					      "Qbtrace:clear", "binary-upload" };
+	int status = remote_handshake(
+		&target->remote, "multiprocess+;swbreak+;exec-events+;xmlRegisters=i386", error);
+
+	for (size_t i = 0; status == 0 && i < COUNT_OF(needed); i++)
+		if (!remote_supports(&target->remote, needed[i]))
+			return error_set(error, -ENOTSUP,
+					 "the stub lacks %s; recording needs tracestub", needed[i]);
+	return status ?: send_every_signal(target, "QPassSignals", error) ?: send_every_signal(target, "QProgramSignals", error);
+}
+
+static bool scan_thread(struct scanner text, pid_t *pid, pid_t *tid)
+{
+	uint64_t process, thread;
+
+	if (!scan_char(&text, 'p') || !scan_hex(&text, &process) || !scan_char(&text, '.') ||
+	    !scan_hex(&text, &thread) || process - 1 >= INT32_MAX || thread - 1 >= INT32_MAX)
+		return false;
+	*pid = (pid_t)process;
+	*tid = (pid_t)thread;
+	return true;
+}
+
+static bool scan_halt_field(struct scanner field, pid_t *pid, struct halt *halt)
+{
+	static const struct {
+		const char *text;
+		enum halt_kind kind;
+	} reasons[] = {
+		{ "swbreak:", HALT_BREAKPOINT },	 { "exec:", HALT_EXEC },
+		{ "newcode:", HALT_NEW_CODE },		 { "loss:thread", HALT_THREAD_ENDING },
+		{ "loss:process", HALT_PROCESS_ENDING }, { "loss:exec", HALT_EXEC_BEGINNING },
+		{ "loss:code,", HALT_CODE_LEAVING },
+	};
+
+	if (scan_literal(&field, "thread:"))
+		return scan_thread(field, pid, &halt->tid);
+	for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+		if (scan_literal(&field, reasons[i].text)) {
+			halt->kind = reasons[i].kind;
+			return halt->kind != HALT_CODE_LEAVING || scan_range(&field, &halt->code);
+		}
+	}
+	return true;
+}
+
+static bool scan_halt(struct scanner reply, pid_t *pid, struct halt *halt)
+{
+	uint8_t value;
+
+	*halt = (struct halt){ .kind = scan_char(&reply, 'W')	? HALT_EXITED
+				       : scan_char(&reply, 'X') ? HALT_KILLED
+								: HALT_SIGNAL };
+	if ((halt->kind == HALT_SIGNAL && !scan_char(&reply, 'T')) ||
+	    !scan_hex_exact(&reply, &value, 1))
+		return false;
+	halt->value = halt->kind == HALT_EXITED ? value : signal_from_wire(value);
+	while (!halt_is_final(halt) && !scan_end(&reply))
+		if (!scan_halt_field(scan_field(&reply, ';'), pid, halt))
+			return false;
+	return halt->value >= 0 && (halt_is_final(halt) || halt->tid);
+}
+
+/* The stub selects the thread that it reports. */
+static int take_halt(struct target *target, const char *request, struct halt *halt,
+		     struct error *error)
+{
+	if (!scan_halt(remote_reply(&target->remote), &target->pid, halt))
+		return remote_bad_reply(&target->remote, request, error);
+	target->tid = halt->tid;
+	return 0;
+}
+
+static int take_first_halt(struct target *target, const char *request, struct error *error)
+{
+	struct halt halt;
+	int status = take_halt(target, request, &halt, error);
+
+	if (status == 0 && halt_is_final(&halt))
+		return error_set(error, -ESRCH,
+				 "the stub has no process; name a program, or give --attach");
+	return status;
+}
+
+int target_run(struct target *target, char *const *argv, struct error *error)
+{
+	struct buffer words = { 0 };
+	int status;
+
+	for (; *argv; argv++) {
+		buffer_add_char(&words, ';');
+		hex_encode_string(&words, *argv);
+	}
+	status = remote_order(&target->remote, error, "!")
+		?: remote_ask(&target->remote, error, "vRun%s", buffer_string(&words))
+		?: take_first_halt(target, "vRun", error);
+	buffer_free(&words);
+	return status;
+}
+
+int target_attach(struct target *target, pid_t pid, struct error *error)
+{
+	return remote_order(&target->remote, error, "!")
+		?: remote_ask(&target->remote, error, "vAttach;%x", (unsigned)pid)
+		?: take_first_halt(target, "vAttach", error);
+}
+
+int target_adopt(struct target *target, struct error *error)
+{
+	return remote_ask(&target->remote, error, "?") ?: take_first_halt(target, "?", error);
+}
+
+struct description_reader {
+	struct target *target;
+	char architecture[64];
+	bool is_in_architecture, has_pc;
+	unsigned next_register;
+};
+
+static int start_described(void *context, const char *element, const char **attributes,
+			   struct error *error UNUSED)
+{
+	struct description_reader *reader = context;
+	const char *name = xml_attribute(attributes, "name"),
+		   *number = xml_attribute(attributes, "regnum");
+	struct target *target = reader->target;
+
+	reader->is_in_architecture = strcmp(element, "architecture") == 0;
+	if (strcmp(element, "reg") != 0)
+		return 0;
+	if (number)
+		reader->next_register = (unsigned)strtoul(number, NULL, 10);
+	if (name && target->cpu && strcmp(name, target->cpu->pc_register) == 0) {
+		target->pc_register = reader->next_register;
+		reader->has_pc = true;
+	}
+	reader->next_register++;
+	return 0;
+}
+
+static int end_described(void *context, const char *element UNUSED, struct error *error UNUSED)
+{
+	struct description_reader *reader = context;
+
+	if (reader->is_in_architecture)
+		reader->target->cpu = cpu_find(reader->architecture);
+	reader->is_in_architecture = false;
+	return 0;
+}
+
+static int take_described_text(void *context, const char *text, size_t size,
+			       struct error *error UNUSED)
+{
+	struct description_reader *reader = context;
+	size_t length = strlen(reader->architecture);
+
+	if (reader->is_in_architecture)
+		snprintf(reader->architecture + length, sizeof(reader->architecture) - length,
+			 "%.*s", (int)size, text);
+	return 0;
+}
+
+int target_describe(struct target *target, struct error *error)
+{
+	static const struct xml_handlers handlers = { start_described, end_described,
+						      take_described_text };
+	struct description_reader reader = { .target = target };
+	int status = remote_parse_object(&target->remote, "features", "target.xml", &handlers,
+					 &reader, error);
+
+	if (status == 0 && !(reader.has_pc && target->cpu))
+		return error_set(error, -ENOTSUP, "tracectl does not know the target's CPU, '%s'",
+				 reader.architecture);
+	buffer_clear(&target->program);
+	return status
+		       ?: remote_read_object(&target->remote, "exec-file", "", &target->program,
+					     error);
+}
+
+int target_resume(struct target *target, pid_t tid, struct error *error)
+{
+	char packet[64];
+	int size = snprintf(packet, sizeof(packet), "vCont;c:p%x.-1", (unsigned)target->pid);
+
+	if (tid)
+		size = snprintf(packet, sizeof(packet), "vCont;c:p%x.%x", (unsigned)target->pid,
+				(unsigned)tid);
+	return remote_send(&target->remote, packet, (size_t)size, error);
+}
+
+int target_await_halt(struct target *target, int timeout, struct halt *halt, struct error *error)
+{
+	return remote_receive(&target->remote, timeout, error)
+		       ?: take_halt(target, "vCont", halt, error);
+}
+
+struct thread_reader {
+	pid_t pid;
+	target_thread_list *threads;
+};
+
+static int start_thread(void *context, const char *element, const char **attributes,
+			struct error *error)
+{
+	const char *id = xml_attribute(attributes, "id") ?: "";
+	struct thread_reader *reader = context;
+	struct target_thread thread;
+	pid_t pid;
+
+	if (strcmp(element, "thread") != 0)
+		return 0;
+	if (!scan_thread(scanner_over(id, strlen(id)), &pid, &thread.tid) ||
+	    reader->threads->count == MOST_THREADS)
+		return error_set(error, -EPROTO, "the stub lists a thread '%.40s' that cannot be",
+				 id);
+	snprintf(thread.name, sizeof(thread.name), "%s", xml_attribute(attributes, "name") ?: "");
+	if (pid == reader->pid && !array_push(reader->threads, thread))
+		return error_system(error, -ENOMEM, "cannot list the threads");
+	return 0;
+}
+
+int target_list_threads(struct target *target, target_thread_list *threads, struct error *error)
+{
+	threads->count = 0;
+	return remote_parse_object(&target->remote, "threads", "",
+				   &(struct xml_handlers){ .start = start_thread },
+				   &(struct thread_reader){ target->pid, threads }, error);
+}
+
+int target_select(struct target *target, pid_t tid, struct error *error)
+{
+	int status = tid == target->tid ? 0
+					: remote_order(&target->remote, error, "Hgp%x.%x",
+						       (unsigned)target->pid, (unsigned)tid);
+
+	target->tid = status == 0 ? tid : 0;
+	return status;
+}
+
+int target_read_pc(struct target *target, addr_t *pc, struct error *error)
+{
+	int status = remote_ask(&target->remote, error, "p%x", target->pc_register);
+	struct scanner reply = remote_reply(&target->remote);
+
+	*pc = 0;
+	if (status == 0 && !scan_hex_exact(&reply, pc, target->cpu->pointer_size))
+		return remote_bad_reply(&target->remote, "p", error);
+	*pc = le64toh(*pc);
+	return status;
+}
+
+int target_read_memory(struct target *target, struct range range, struct buffer *out,
+		       struct error *error)
+{
+	struct remote *remote = &target->remote;
+
+	while (range_size(range) > 0) {
+		int status = remote_ask(remote, error, "x%" PRIx64 ",%" PRIx64, range.start,
+					MIN(range_size(range), remote->packet_size));
+		struct scanner reply = remote_reply(remote);
+		size_t before = out->size;
+
+		if (status < 0)
+			return target_refused(status) ? 0 : status;
+		if (!scan_char(&reply, 'b') || !scan_binary(&reply, out) ||
+		    out->size - before - 1 >= range_size(range))
+			return out->failed ? error_system(error, -ENOMEM,
+							  "cannot copy the program's code")
+					   : remote_bad_reply(remote, "x", error);
+		range.start += out->size - before;
+	}
+	return 0;
+}
+
+/* Three ints start a siginfo, and the address follows at its own alignment. */
+bool target_read_fault(struct target *target, addr_t *address)
+{
+	size_t size = target->cpu->pointer_size, offset = roundup(3 * sizeof(int32_t), size);
+	struct buffer bytes = { 0 };
+	struct {
+		int32_t signal, error, code;
+	} head = { 0 };
+	struct error ignored;
+
+	*address = 0;
+	if (remote_read_object(&target->remote, "siginfo", "", &bytes, &ignored) == 0 &&
+	    bytes.size >= offset + size) {
+		memcpy(&head, bytes.data, sizeof(head));
+		memcpy(address, bytes.data + offset, size);
+	}
+	buffer_free(&bytes);
+	return (head.signal == SIGSEGV || head.signal == SIGBUS) && head.code > 0 &&
+	       head.code != SI_KERNEL;
+}

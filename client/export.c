@@ -1,0 +1,123 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/export/perfetto.h"
+#include "client/reading.h"
+
+enum {
+	OPTION_TO = 0x100
+};
+
+struct export_options {
+	struct reading reading;
+	const char *file;
+};
+
+static const struct argp_option known_options[] = {
+	{ "to", OPTION_TO, "FORMAT", 0, "perfetto (the default): Chrome's trace format", 0 },
+	{ "output", 'o', "FILE", 0, "Where to write (default: standard output)", 0 },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct export_options *options = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->reading;
+		return 0;
+	case OPTION_TO:
+		if (strcasecmp(text, "perfetto") != 0)
+			argp_error(state, "'%s' is not a format; there is only perfetto", text);
+		return 0;
+	case 'o':
+		options->file = strcmp(text, "-") == 0 ? NULL : text;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	.options = known_options,
+	.parser = parse_option,
+	.args_doc = "DIR",
+	.doc = "Write a recording as a flame timeline, for Perfetto or speedscope. Its time axis "
+	       "counts instructions.\v"
+	       "Example:\n  tracectl export crash.trace --to perfetto -o crash.json",
+	.children = (const struct argp_child[]){ { .argp = &reading_argp }, { 0 } },
+};
+
+static int export_to(struct reading *reading, FILE *file, struct error *error)
+{
+	struct output output;
+	int status;
+
+	output_open(&output, file, true);
+	status = perfetto_write(&output, &reading->decoder, reading->tid, error);
+	return output_close(&output, error) ?: status;
+}
+
+static int export_to_descriptor(struct reading *reading, int fd, const char *path,
+				struct error *error)
+{
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	int status;
+
+	if (!file)
+		return error_system(error, -errno, "cannot create %s", path);
+	status = export_to(reading, file, error);
+	return fclose(file) != 0 && status == 0
+		       ? error_system(error, -errno, "cannot write %s", path)
+		       : status;
+}
+
+/* An older file stays until the new one is whole. */
+static int export_by_renaming(struct reading *reading, const char *path, struct error *error)
+{
+	char *partial;
+	int fd, status;
+
+	if (asprintf(&partial, "%s.partial-XXXXXX", path) < 0)
+		return error_system(error, -ENOMEM, "cannot create %s", path);
+	fd = mkostemp(partial, O_CLOEXEC);
+	status = export_to_descriptor(reading, fd, path, error);
+	if (status == 0 && rename(partial, path) < 0)
+		status = error_system(error, -errno, "cannot create %s", path);
+	if (status < 0 && fd >= 0)
+		unlink(partial);
+	free(partial);
+	return status;
+}
+
+static int export_to_path(struct reading *reading, const char *path, struct error *error)
+{
+	struct stat existing;
+
+	if (recording_has_file(&reading->recording, path))
+		return error_set(error, -EEXIST, "%s is part of the recording; choose another name",
+				 path);
+	if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+		return export_to_descriptor(reading, open(path, O_WRONLY | O_TRUNC | O_CLOEXEC),
+					    path, error);
+	return export_by_renaming(reading, path, error);
+}
+
+static int run_export(int argc, char **argv, struct error *error)
+{
+	struct export_options options = { 0 };
+	int status;
+
+	argp_parse(&parser, argc, argv, 0, NULL, &options);
+	status = reading_open(&options.reading, error);
+	if (status == 0)
+		status = options.file ? export_to_path(&options.reading, options.file, error)
+				      : export_to(&options.reading, stdout, error);
+	reading_close(&options.reading);
+	return status;
+}
+
+const struct command export_command = { "export", "Write a recording as a timeline", run_export };

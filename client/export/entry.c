@@ -1,0 +1,199 @@
+#include "client/export/entry.h"
+
+enum {
+	DEEPEST_INDENT = 40 /* so that runaway recursion takes no more room than other calls */
+};
+
+static const struct {
+	const char *word, *label;
+} call_kinds[] = {
+	[CALL_PLAIN] = { "call", "" },
+	[CALL_TAIL] = { "tail", " [tail call]" },
+	[CALL_INLINED] = { "inlined", " [inlined]" },
+	[CALL_SIGNAL] = { "signal", " [signal handler]" },
+	[CALL_RUNNING] = { "running", " [already running]" },
+	[CALL_RESUMED] = { "resumed", " [resumed]" },
+};
+
+void entry_begin_object(struct output *output, const char *type, pid_t tid)
+{
+	output_add(output, "{\"type\":\"");
+	output_add(output, type);
+	output_add(output, "\",\"tid\":");
+	output_add_decimal(output, (uint32_t)tid);
+}
+
+static bool end_object(struct output *output)
+{
+	output_add(output, "}");
+	return output_end_line(output);
+}
+
+static inline void add_key(struct output *output, const char *key)
+{
+	output_add(output, ",\"");
+	output_add(output, key);
+	output_add(output, "\":");
+}
+
+static void add_name_member(struct output *output, const char *key, const char *name)
+{
+	add_key(output, key);
+	if (name)
+		output_add_name(output, name);
+	else
+		output_add(output, "null");
+}
+
+static void add_number_member(struct output *output, const char *key, uint64_t number)
+{
+	add_key(output, key);
+	output_add_decimal(output, number);
+}
+
+static void add_source_members(struct output *output, const char *file_key, const char *line_key,
+			       struct source_line line)
+{
+	add_name_member(output, file_key, line.file);
+	add_key(output, line_key);
+	if (line.file)
+		output_add_decimal(output, line.number);
+	else
+		output_add(output, "null");
+}
+
+static void add_place_members(struct output *output, const char *title, const struct place *place)
+{
+	output_add(output, ",\"address\":\"");
+	output_add_hex(output, place->address);
+	output_add(output, "\"");
+	add_name_member(output, "function", title);
+	add_name_member(output, "module", place->module);
+	add_source_members(output, "file", "line", place->source.line);
+}
+
+void entry_indent(struct output *output, size_t depth)
+{
+	size_t width = 2 * MIN(depth, DEEPEST_INDENT);
+	char *room = buffer_reserve(&output->pending, width + 1);
+
+	if (room) {
+		memset(room, ' ', width);
+		output->pending.size += width;
+	}
+	if (depth > DEEPEST_INDENT) {
+		output_add(output, "[depth ");
+		output_add_decimal(output, depth);
+		output_add(output, "] ");
+	}
+}
+
+void entry_add_function(struct output *output, const char *title, const struct place *place)
+{
+	output_set_colour(output, COLOUR_NAME);
+	if (title)
+		output_add_name(output, title);
+	else
+		output_add_hex(output, place->address);
+	output_set_colour(output, COLOUR_DETAIL);
+	if (!place->source.line.file && place->module) {
+		output_add(output, " in ");
+		output_add_name(output, place->module);
+	}
+}
+
+void entry_add_source(struct output *output, const char *prefix, struct source_line line)
+{
+	if (!line.file)
+		return;
+	output_add(output, prefix);
+	output_add_name(output, basename(line.file));
+	output_add(output, ":");
+	output_add_decimal(output, line.number);
+}
+
+bool entry_call(struct output *output, pid_t tid, const struct call *call)
+{
+	if (output->is_json) {
+		entry_begin_object(output, "call", tid);
+		add_number_member(output, "depth", call->depth);
+		add_name_member(output, "kind", call_kinds[call->kind].word);
+		add_place_members(output, call_title(call), &call->place);
+		add_source_members(output, "from_file", "from_line", call->from);
+		return end_object(output);
+	}
+	entry_indent(output, call->depth);
+	entry_add_function(output, call_title(call), &call->place);
+	entry_add_source(output, " at ", call->place.source.line);
+	entry_add_source(output, " from ", call->from);
+	output_add(output, call_kinds[call->kind].label);
+	return output_end_line(output);
+}
+
+bool entry_line(struct output *output, pid_t tid, const struct place *place)
+{
+	if (output->is_json) {
+		entry_begin_object(output, "line", tid);
+		add_place_members(output, place_title(place), place);
+		return end_object(output);
+	}
+	entry_add_source(output, "", place->source.line);
+	output_add(output, place->source.line.file ? "  " : "");
+	entry_add_function(output, place_title(place), place);
+	return output_end_line(output);
+}
+
+bool entry_instruction(struct output *output, pid_t tid, const struct place *place,
+		       const char *assembly)
+{
+	const char *title = place->symbol ? symbol_title(place->symbol) : NULL;
+
+	if (output->is_json) {
+		entry_begin_object(output, "instruction", tid);
+		add_place_members(output, title, place);
+		add_number_member(output, "offset", place->offset);
+		add_key(output, "text");
+		output_add_text(output, assembly);
+		return end_object(output);
+	}
+	output_set_colour(output, COLOUR_DETAIL);
+	output_add_hex(output, place->address);
+	if (place->module) {
+		output_add(output, " <");
+		output_add_name(output, title ?: place->module);
+		output_add(output, "+");
+		output_add_decimal(output, place->offset);
+		output_add(output, ">");
+	}
+	output_set_colour(output, COLOUR_NONE);
+	output_add(output, "  ");
+	output_add(output, assembly);
+	return output_end_line(output);
+}
+
+bool entry_break(struct output *output, pid_t tid, const struct history_break *cause)
+{
+	bool is_gap = cause->kind == BREAK_GAP;
+
+	if (output->is_json) {
+		entry_begin_object(output, is_gap ? "gap" : "exec", tid);
+		add_key(output, is_gap ? "reason" : "program");
+		output_add_text(output, cause->text);
+		if (is_gap) {
+			add_name_member(output, "trace", cause->trace);
+			add_number_member(output, "offset", cause->offset);
+		}
+		return end_object(output);
+	}
+	output_set_colour(output, is_gap ? COLOUR_ALARM : COLOUR_NAME);
+	output_add(output, is_gap ? "[gap: " : "[exec ");
+	output_add_text(output, cause->text);
+	if (cause->trace) {
+		output_add(output, "; at offset ");
+		output_add_hex(output, cause->offset);
+		output_add(output, " of ");
+		output_add_name(output, cause->trace);
+	}
+	output_add(output, "]");
+	return output_end_line(output);
+}

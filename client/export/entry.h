@@ -1,0 +1,17 @@
+/* The lines of a listing, each as text or as a JSON object. Each returns as output_end_line(). */
+#pragma once
+
+#include "client/decode/calls.h"
+#include "client/export/output.h"
+
+bool entry_call(struct output *output, pid_t tid, const struct call *call);
+bool entry_line(struct output *output, pid_t tid, const struct place *place);
+bool entry_instruction(struct output *output, pid_t tid, const struct place *place,
+		       const char *assembly);
+bool entry_break(struct output *output, pid_t tid, const struct history_break *cause);
+
+/* For other entries. The first opens a JSON object; the others are for text. */
+void entry_begin_object(struct output *output, const char *type, pid_t tid);
+void entry_indent(struct output *output, size_t depth);
+void entry_add_function(struct output *output, const char *title, const struct place *place);
+void entry_add_source(struct output *output, const char *prefix, struct source_line line);

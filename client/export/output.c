@@ -1,0 +1,147 @@
+#include "client/export/output.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/containers.h"
+#include "base/text.h"
+#include "client/export/progress.h"
+#include "client/recording/description.h"
+
+enum {
+	WRITE_SIZE = 64 << 10
+};
+
+struct spelling {
+	const char *name;
+	UT_hash_handle hh;
+	size_t size;
+	char text[];
+};
+
+void output_open(struct output *output, FILE *file, bool is_json)
+{
+	*output = (struct output){ file, is_json, .is_terminal = isatty(fileno(file)) };
+	output->has_colour = output->is_terminal && !is_json && !*(getenv("NO_COLOR") ?: "") &&
+			     strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
+}
+
+static void write_pending(struct output *output)
+{
+	struct buffer *pending = &output->pending;
+
+	if (output->is_terminal)
+		progress_end();
+	output->status = output->status ?: buffer_status(pending);
+	if (output->status == 0 && pending->size > 0 &&
+	    (fwrite(pending->data, 1, pending->size, output->file) < pending->size ||
+	     fflush(output->file) != 0))
+		output->status = -errno;
+	buffer_clear(pending);
+}
+
+int output_close(struct output *output, struct error *error)
+{
+	struct spelling *spelling = output->spellings, *next;
+
+	write_pending(output);
+	progress_end();
+	buffer_free(&output->pending);
+	HASH_CLEAR(hh, output->spellings);
+	for (; spelling; spelling = next) {
+		next = spelling->hh.next;
+		free(spelling);
+	}
+	return output->status < 0 ? error_system(error, output->status, "cannot write the output")
+				  : 0;
+}
+
+static int add_json(const char *text, size_t size, void *buffer)
+{
+	buffer_add(buffer, text, size);
+	return 0;
+}
+
+void output_add_text(struct output *output, const char *text)
+{
+	json_t *string;
+
+	if (!output->is_json) {
+		text_add_printable(&output->pending, text, strlen(text));
+		return;
+	}
+	string = json_text(text);
+	if (json_dump_callback(string, add_json, &output->pending, JSON_ENCODE_ANY) < 0)
+		output->status = -ENOMEM;
+	json_decref(string);
+}
+
+static void add_and_remember(struct output *output, const char *name)
+{
+	size_t start = output->pending.size, size;
+	struct spelling *spelling;
+
+	output_add_text(output, name);
+	size = output->pending.size - start;
+	if (size == 0 || !(spelling = malloc(sizeof(*spelling) + size)))
+		return;
+	*spelling = (struct spelling){ name, .size = size };
+	memcpy(spelling->text, output->pending.data + start, size);
+	HASH_ADD_PTR(output->spellings, name, spelling);
+	if (!HASH_ADDED(spelling))
+		free(spelling);
+}
+
+void output_add_name(struct output *output, const char *name)
+{
+	struct spelling **recent =
+		&output->recent[((uintptr_t)name >> 4) % COUNT_OF(output->recent)];
+
+	if (!*recent || (*recent)->name != name)
+		HASH_FIND_PTR(output->spellings, &name, *recent);
+	if (*recent)
+		buffer_add(&output->pending, (*recent)->text, (*recent)->size);
+	else
+		add_and_remember(output, name);
+}
+
+static inline void add_digits(struct output *output, uint64_t number, unsigned base)
+{
+	char digits[20], *end = digits + sizeof(digits), *first = end;
+
+	do
+		*--first = "0123456789abcdef"[number % base];
+	while (number /= base);
+	buffer_add(&output->pending, first, (size_t)(end - first));
+}
+
+void output_add_decimal(struct output *output, uint64_t number)
+{
+	add_digits(output, number, 10);
+}
+
+void output_add_hex(struct output *output, uint64_t number)
+{
+	output_add(output, "0x");
+	add_digits(output, number, 16);
+}
+
+void output_set_colour(struct output *output, enum colour colour)
+{
+	static const char *const codes[] = { [COLOUR_NONE] = "\033[m",
+					     [COLOUR_NAME] = "\033[0;1m",
+					     [COLOUR_DETAIL] = "\033[0;2m",
+					     [COLOUR_ALARM] = "\033[0;31m" };
+
+	if (output->has_colour)
+		output_add(output, codes[colour]);
+}
+
+bool output_end_line(struct output *output)
+{
+	output_set_colour(output, COLOUR_NONE);
+	buffer_add_char(&output->pending, '\n');
+	if (output->pending.size >= WRITE_SIZE || output->pending.failed)
+		write_pending(output);
+	return output->status == 0;
+}

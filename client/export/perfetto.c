@@ -1,0 +1,129 @@
+#include "client/export/perfetto.h"
+
+#include <inttypes.h>
+
+#include "client/decode/calls.h"
+
+#define TIME_AXIS "time axis: instructions, 1 us = 1 instruction"
+
+struct timeline {
+	struct call_sink sink;
+	struct output *output;
+	pid_t pid, tid;
+	uint64_t now; /* instructions so far */
+};
+
+static struct timeline *timeline_of(struct call_sink *sink)
+{
+	return CONTAINER_OF(sink, struct timeline, sink);
+}
+
+static void begin_event(struct timeline *timeline, const char *phase)
+{
+	struct output *output = timeline->output;
+
+	output_add(output, ",{\"ph\":\"");
+	output_add(output, phase);
+	output_add(output, "\",\"pid\":");
+	output_add_decimal(output, (uint32_t)timeline->pid);
+	output_add(output, ",\"tid\":");
+	output_add_decimal(output, (uint32_t)timeline->tid);
+	output_add(output, ",\"ts\":");
+	output_add_decimal(output, timeline->now);
+}
+
+static void end_event(struct timeline *timeline)
+{
+	output_add(timeline->output, "}");
+	timeline->sink.is_done = !output_end_line(timeline->output);
+}
+
+static void enter(struct call_sink *sink, const struct call *call)
+{
+	struct timeline *timeline = timeline_of(sink);
+	const char *title = call_title(call);
+
+	begin_event(timeline, "B");
+	output_add(timeline->output, ",\"name\":");
+	if (title) {
+		output_add_name(timeline->output, title);
+	} else {
+		output_add(timeline->output, "\"");
+		output_add_hex(timeline->output, call->place.address);
+		output_add(timeline->output, "\"");
+	}
+	if (call->place.module) {
+		output_add(timeline->output, ",\"cat\":");
+		output_add_name(timeline->output, call->place.module);
+	}
+	end_event(timeline);
+}
+
+static void leave(struct call_sink *sink)
+{
+	begin_event(timeline_of(sink), "E");
+	end_event(timeline_of(sink));
+}
+
+static void ran(struct call_sink *sink, const struct block *block UNUSED, unsigned first,
+		unsigned end, size_t depth UNUSED)
+{
+	timeline_of(sink)->now += end - first;
+}
+
+/* Some viewers leave out instants, so a break is a slice, as wide as an instruction. */
+static void mark_break(struct call_sink *sink, const struct history_break *cause)
+{
+	struct timeline *timeline = timeline_of(sink);
+	const char *kind = cause->kind == BREAK_GAP ? "gap" : "exec";
+	struct buffer name = { 0 };
+
+	buffer_printf(&name, "[%s: %s", kind, cause->text);
+	if (cause->trace)
+		buffer_printf(&name, "; at offset 0x%" PRIx64 " of %s", cause->offset,
+			      cause->trace);
+	buffer_add_char(&name, ']');
+	begin_event(timeline, "X");
+	buffer_printf(&timeline->output->pending, ",\"dur\":1,\"cat\":\"%s\",\"name\":", kind);
+	output_add_text(timeline->output, buffer_string(&name));
+	buffer_free(&name);
+	end_event(timeline);
+	timeline->now++;
+}
+
+static int write_thread(struct output *output, struct decoder *decoder,
+			const struct recorded_thread *thread, struct error *error)
+{
+	struct timeline timeline = {
+		{ .enter = enter, .leave = leave, .ran = ran, .interrupt = mark_break },
+		output,
+		decoder->recording->pid,
+		thread->tid,
+		0
+	};
+
+	begin_event(&timeline, "M");
+	output_add(output, ",\"name\":\"thread_name\",\"args\":{\"name\":");
+	output_add_text(output, *thread->name ? thread->name : "thread");
+	output_add(output, "}");
+	end_event(&timeline);
+	return calls_decode_all(decoder, thread, &timeline.sink, error);
+}
+
+int perfetto_write(struct output *output, struct decoder *decoder, pid_t tid, struct error *error)
+{
+	int status = 0;
+
+	buffer_printf(&output->pending,
+		      "{\"otherData\":{\"note\":\"" TIME_AXIS
+		      "; each thread counts its own\"},\"traceEvents\":[\n"
+		      "{\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"ts\":0,\"name\":\"process_name\","
+		      "\"args\":{\"name\":\"" TIME_AXIS "\"}}\n",
+		      decoder->recording->pid, decoder->recording->pid);
+	array_for_each(thread, &decoder->recording->threads)
+		if (status == 0 && output->status == 0 && (!tid || (*thread)->tid == tid))
+			status = write_thread(output, decoder, *thread, error);
+	output_add(output, "]}");
+	output_end_line(output);
+	return status;
+}

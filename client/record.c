@@ -1,0 +1,247 @@
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/number.h"
+#include "client/capture/capture.h"
+#include "client/capture/local.h"
+#include "client/command.h"
+#include "client/export/listing.h"
+#include "client/export/report.h"
+
+enum {
+	OPTION_ATTACH = 0x100,
+	OPTION_BUFFER_SIZE,
+	OPTION_DEBUG_DIR,
+	OPTION_FORMAT,
+	OPTION_RECORDER,
+	OPTION_UNTIL,
+};
+
+enum {
+	DEFAULT_BUFFER_SIZE = 4 << 20
+};
+
+struct record_options {
+	struct remote_options remote;
+	struct capture_options capture;
+	const char *folder, *recorder;
+	char **program;
+	pid_t attach_pid;
+	ARRAY(const char *) debug_directories;
+};
+
+static const struct argp_option known_options[] = {
+	{ "output", 'o', "DIR", 0, "The new folder for the recording (default: PROG.trace)", 0 },
+	{ "attach", OPTION_ATTACH, "PID", 0, "Record a process that is already running", 0 },
+	{ "until", OPTION_UNTIL, "FUNCTION", 0, "End the recording when any thread gets there", 0 },
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "pt (the default, where the CPU has it) or bts",
+	  0 },
+	{ "buffer-size", OPTION_BUFFER_SIZE, "SIZE", 0,
+	  "How much of each thread's newest trace to keep, such as 64K (default: 4M)", 0 },
+	{ "recorder", OPTION_RECORDER, "NAME", 0,
+	  "auto (the default), hardware, translate or step; not with --remote", 0 },
+	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
+	  "Look here too for debug files and unstripped binaries; may be repeated", 0 },
+	{ 0 },
+};
+
+/* Such as 4096, 64k, 4M, 4MB or 4MiB. */
+static bool parse_size(const char *text, uint64_t *size)
+{
+	static const char units[] = "KMG";
+	const char *unit;
+	char *end;
+
+	errno = 0;
+	*size = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || errno != 0 || *size == 0)
+		return false;
+	if (*end && (unit = strchr(units, toupper((unsigned char)*end)))) {
+		if (__builtin_mul_overflow(*size, UINT64_C(1) << 10 * (unit - units + 1), size))
+			return false;
+		end += strcasecmp(end + 1, "iB") == 0 ? 2 : 1;
+	}
+	return !*end || strcasecmp(end, "B") == 0;
+}
+
+static void check_options(const struct record_options *options, struct argp_state *state)
+{
+	if (options->program && options->attach_pid)
+		argp_error(state, "give a program or --attach, not both");
+	if (!options->program && !options->attach_pid && !options->remote.address)
+		argp_error(state, "give a program, --attach PID or --remote COMM");
+	if (options->recorder && options->remote.address)
+		argp_error(state, "with --remote, give --recorder to the stub");
+}
+
+static void add_debug_directory(struct record_options *options, const char *path,
+				struct argp_state *state)
+{
+	if (access(path, X_OK) < 0 || !array_reserve(&options->debug_directories, 2))
+		argp_failure(state, EXIT_TROUBLE, errno, "cannot search %s", path);
+	options->debug_directories.items[options->debug_directories.count++] = path;
+	options->debug_directories.items[options->debug_directories.count] = NULL;
+	options->capture.debug_directories = options->debug_directories.items;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct record_options *options = state->input;
+	uint64_t pid;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->remote;
+		return 0;
+	case 'o':
+		options->folder = text;
+		return 0;
+	case OPTION_ATTACH:
+		if (!number_parse(text, INT32_MAX, &pid) || pid == 0)
+			argp_error(state, "--attach takes a process id, not '%s'", text);
+		options->attach_pid = (pid_t)pid;
+		return 0;
+	case OPTION_BUFFER_SIZE:
+		if (!parse_size(text, &options->capture.buffer_size))
+			argp_error(state, "--buffer-size takes a size such as 64K or 4M, not '%s'",
+				   text);
+		return 0;
+	case OPTION_DEBUG_DIR:
+		add_debug_directory(options, text, state);
+		return 0;
+	case OPTION_FORMAT:
+		if (!(options->capture.has_format =
+			      recording_format_find(text, &options->capture.format)))
+			argp_error(state, "--format takes pt or bts, not '%s'", text);
+		return 0;
+	case OPTION_RECORDER:
+		options->recorder = text;
+		return 0;
+	case OPTION_UNTIL:
+		options->capture.until = text;
+		return 0;
+	case ARGP_KEY_ARGS:
+		options->program = state->argv + state->next;
+		return 0;
+	case ARGP_KEY_END:
+		check_options(options, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp parser = {
+	.options = known_options,
+	.parser = parse_option,
+	.args_doc = "[--] PROG [ARG...]\n--attach PID\n--remote COMM [PROG [ARG...]]",
+	.doc = "Record every thread of a program until it crashes, exits, is interrupted or "
+	       "reaches a function. The program keeps its input, output and exit status.\v"
+	       "Examples:\n"
+	       "  tracectl record -o crash.trace -- ./my-test --verbose\n"
+	       "  tracectl record --attach 4242 --until report_error\n"
+	       "  tracectl record --remote localhost:2345 --debug-dir build",
+	.children = (const struct argp_child[]){ { .argp = &remote_argp }, { 0 } },
+};
+
+/* Unless the user chose, a name that nothing has yet. */
+static int create_folder(const struct record_options *options, struct folder *folder,
+			 struct error *error)
+{
+	const char *stem = options->program ? basename(options->program[0]) : "program";
+	struct buffer name = { 0 };
+	int status = -EEXIST;
+
+	if (options->folder)
+		return folder_create(folder, options->folder, error);
+	for (unsigned number = 1; status == -EEXIST; number++) {
+		buffer_clear(&name);
+		buffer_printf(&name, number == 1 ? "%s.trace" : "%s-%u.trace", stem, number);
+		status = folder_create(folder, buffer_string(&name), error);
+	}
+	buffer_free(&name);
+	return status;
+}
+
+static int take_process(const struct record_options *options, struct target *target,
+			const struct interrupt *interrupt, pid_t *child, struct error *error)
+{
+	int status = options->remote.address ? remote_open(&target->remote, &options->remote, error)
+					     : local_start_stub(&target->remote, options->recorder,
+								options->remote.timeout, error);
+
+	if (status < 0 || (status = target_greet(target, error)) < 0)
+		return status;
+	if (options->attach_pid)
+		return target_attach(target, options->attach_pid, error);
+	if (!options->program)
+		return target_adopt(target, error);
+	if (options->remote.address)
+		return target_run(target, options->program, error);
+	return local_start_program(target, options->program, interrupt, child, error);
+}
+
+/* A stub that has failed is not asked again; hanging up makes it let the program go. */
+static int record(const struct record_options *options, struct interrupt *interrupt,
+		  struct recording *recording, pid_t *child, struct error *error)
+{
+	struct target target = { .remote.fd = -1 };
+	int status =
+		take_process(options, &target, interrupt, child, error)
+			?: capture_run(&target, &options->capture, interrupt, recording, error);
+	struct error parting;
+
+	if (status == 0 && capture_leave(&target, &recording->ending, &parting) < 0)
+		log_notice("warning: %s", parting.text);
+	remote_close(&target.remote);
+	buffer_free(&target.program);
+	return status ?: recording_save(recording, error);
+}
+
+static int tell_of_crash(const char *path, struct error *error)
+{
+	struct recording recording;
+	struct decoder decoder = { &recording, .on_progress = listing_show_progress };
+	struct output output;
+	int status;
+
+	output_open(&output, stderr, false);
+	status = recording_open(&recording, path, error) ?: report_crash(&output, &decoder, error);
+	status = output_close(&output, error) ?: status;
+	decoder_free(&decoder);
+	recording_close(&recording);
+	return status;
+}
+
+static int tell_outcome(const struct recording *recording, struct error *error)
+{
+	const struct ending *ending = &recording->ending;
+
+	if (ending->kind == ENDING_SIGNAL && tell_of_crash(recording->folder.path, error) < 0)
+		log_notice("warning: %s", error->text);
+	log_notice("the recording is in %s", recording->folder.path);
+	return ending->kind == ENDING_SIGNAL ? EXIT_SIGNALLED + ending->value : ending->value;
+}
+
+static int run_record(int argc, char **argv, struct error *error)
+{
+	struct record_options options = { .capture.buffer_size = DEFAULT_BUFFER_SIZE };
+	struct recording recording = { 0 };
+	struct interrupt interrupt;
+	pid_t child = 0;
+	int status;
+
+	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options);
+	status = interrupt_open(&interrupt, error) ?: create_folder(&options, &recording.folder, error)
+		?: record(&options, &interrupt, &recording, &child, error) ?: tell_outcome(&recording, error);
+	recording_close(&recording);
+	array_free(&options.debug_directories);
+	if (child <= 0)
+		return status;
+	if (status < 0)
+		log_notice("%s", error->text);
+	return local_await_program(child, &interrupt) ?: status < 0 ? EXIT_TROUBLE : 0;
+}
+
+const struct command record_command = { "record", "Record a program until it crashes or ends",
+					run_record };
