@@ -3,6 +3,7 @@ noinst_LIBRARIES += libarch.a
 # Decoders do not depend on the host: the client reads traces from any target.
 libarch_a_SOURCES = \
 	arch/arch.h \
+	arch/cpu.h \
 	arch/insn.h
 
 if ZYDIS
@@ -14,13 +15,18 @@ libarch_a_SOURCES += \
 	arch/x86/debug_registers.c arch/x86/debug_registers.h \
 	arch/x86/description.c arch/x86/description.h \
 	arch/x86/detect.c \
+	arch/x86/errata.c \
 	arch/x86/general.h \
+	arch/x86/identify.c \
+	arch/x86/known_loop.c \
 	arch/x86/registers.c arch/x86/registers.h \
 	arch/x86/relocate.c arch/x86/relocate.h \
 	arch/x86/siginfo.c arch/x86/siginfo.h \
 	arch/x86/syscall.c arch/x86/syscall.h \
 	arch/x86/x86.c arch/x86/x86.h \
 	arch/x86/xsave.c arch/x86/xsave.h
+else
+libarch_a_SOURCES += arch/cpu_other.c
 endif
 
 if TRANSLATOR

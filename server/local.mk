@@ -91,7 +91,21 @@ libstub_a_SOURCES += \
 	server/trace/recorder.h \
 	server/trace/software.c server/trace/software.h \
 	server/trace/step.c \
+	server/trace/survey.c server/trace/survey.h \
 	server/trace/tracing.c server/trace/tracing.h
+
+libstub_a_SOURCES += \
+	server/trace/perf/allowance.c server/trace/perf/allowance.h \
+	server/trace/perf/bts_history.c server/trace/perf/bts_history.h \
+	server/trace/perf/hardware.c server/trace/perf/hardware.h \
+	server/trace/perf/hybrid.c server/trace/perf/hybrid.h \
+	server/trace/perf/kernel.c server/trace/perf/kernel.h \
+	server/trace/perf/pt_config.c server/trace/perf/pt_config.h \
+	server/trace/perf/records.c server/trace/perf/records.h \
+	server/trace/perf/ring.c server/trace/perf/ring.h \
+	server/trace/perf/self_test.c server/trace/perf/self_test.h \
+	server/trace/perf/settings.c server/trace/perf/settings.h \
+	server/trace/perf/source.c server/trace/perf/source.h
 
 if LIBIPT
 libstub_a_SOURCES += server/trace/pt_encoder.c server/trace/pt_encoder.h

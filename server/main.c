@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "server/loop.h"
 #include "server/process/attach.h"
+#include "server/trace/survey.h"
 
 /* Each recorded thread and each process can take a descriptor. */
 static void raise_file_limit(void)
@@ -87,6 +88,20 @@ static int run_session(const struct options *options)
 	return status < 0 ? EXIT_FAILURE : status > 0 ? 128 + status : EXIT_SUCCESS;
 }
 
+static int run_check(const struct options *options)
+{
+	struct buffer report = { 0 };
+	struct error error;
+	int status = survey_machine(options->recorder, &report, &error);
+
+	fputs(buffer_string(&report), stdout);
+	fflush(stdout);
+	buffer_free(&report);
+	if (status < 0)
+		log_notice("%s", error.text);
+	return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
@@ -100,6 +115,8 @@ int main(int argc, char **argv)
 		options_print_help(stdout);
 	else if (options.action == OPTIONS_VERSION)
 		options_print_version(stdout);
+	else if (options.action == OPTIONS_CHECK)
+		return run_check(&options);
 	else
 		return run_session(&options);
 	return EXIT_SUCCESS;

@@ -55,11 +55,27 @@ static bool scan_size(struct scanner *args, uint64_t *size)
 	return scan_decimal(args, size);
 }
 
+/* GDB puts the word in quotes; the protocol's manual shows none. */
+static bool scan_choice(struct scanner *args, bool *choice)
+{
+	bool is_yes = scan_equals(args, "\"yes\"") || scan_equals(args, "yes");
+
+	if (!is_yes && !scan_equals(args, "\"no\"") && !scan_equals(args, "no"))
+		return false;
+	*choice = is_yes;
+	return true;
+}
+
 static int handle_configure(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	enum trace_format format;
+	struct trace_request *pt = &session->client.btrace[TRACE_PT];
 	uint64_t size;
 
+	if (scan_literal(args, ":pt:ptwrite="))
+		return reply_ok_if(reply, scan_choice(args, &pt->ptwrite) ? 0 : -EINVAL);
+	if (scan_literal(args, ":pt:event-tracing="))
+		return reply_ok_if(reply, scan_choice(args, &pt->event_tracing) ? 0 : -EINVAL);
 	if (!scan_format(args, &format) || !scan_literal(args, ":size=") ||
 	    !scan_size(args, &size) || !scan_end(args))
 		return -EINVAL;
@@ -74,11 +90,22 @@ static void write_blocks(const struct trace *trace, struct buffer *xml)
 			      trace->blocks.items[i].begin, trace->blocks.items[i].end);
 }
 
-static void write_stream(const struct trace *trace, struct buffer *xml)
+static void write_cpu(const struct cpu *cpu, struct buffer *xml)
+{
+	buffer_printf(xml,
+		      "<pt-config><cpu vendor=\"%s\" family=\"%u\" model=\"%u\" "
+		      "stepping=\"%u\"/></pt-config>\n",
+		      cpu_vendor_for_decoder(cpu), cpu->family, cpu->model, cpu->stepping);
+}
+
+static void write_stream(const struct trace *trace, const struct cpu *cpu, struct buffer *xml)
 {
 	if (trace->stream.size == 0)
 		return;
-	buffer_add_string(xml, "<pt>\n<raw>");
+	buffer_add_string(xml, "<pt>\n");
+	if (cpu)
+		write_cpu(cpu, xml);
+	buffer_add_string(xml, "<raw>");
 	hex_encode(xml, trace->stream.data, trace->stream.size);
 	buffer_add_string(xml, "</raw>\n</pt>\n");
 }
@@ -101,11 +128,22 @@ int btrace_read(struct session *session, struct scanner annex, struct buffer *xm
 	if (status == 0) {
 		buffer_add_string(xml, "<btrace version=\"1.0\">\n");
 		write_blocks(&trace, xml);
-		write_stream(&trace, xml);
+		write_stream(&trace, thread->recorder->cpu, xml);
 		buffer_add_string(xml, "</btrace>\n");
 	}
 	trace_free(&trace);
 	return status;
+}
+
+static void write_configuration(const struct recorder *recorder, struct buffer *xml)
+{
+	buffer_printf(xml, "<%s size=\"0x%" PRIx64 "\"",
+		      trace_format_name(recorder->request.format), recorder->size);
+	if (recorder->request.format == TRACE_PT)
+		buffer_printf(xml, " ptwrite=\"%s\" event-tracing=\"%s\"",
+			      recorder->has_ptwrite ? "yes" : "no",
+			      recorder->has_event_tracing ? "yes" : "no");
+	buffer_add_string(xml, "/>\n");
 }
 
 int btrace_read_conf(struct session *session, struct scanner annex, struct buffer *xml)
@@ -118,9 +156,7 @@ int btrace_read_conf(struct session *session, struct scanner annex, struct buffe
 		return -EINVAL;
 	buffer_add_string(xml, "<btrace-conf version=\"1.0\">\n");
 	if (thread->recorder)
-		buffer_printf(xml, "<%s size=\"0x%" PRIx64 "\"/>\n",
-			      trace_format_name(thread->recorder->request.format),
-			      thread->recorder->size);
+		write_configuration(thread->recorder, xml);
 	buffer_add_string(xml, "</btrace-conf>\n");
 	return 0;
 }

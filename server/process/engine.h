@@ -38,4 +38,7 @@ struct engine {
 
 	/* The thread has a new address space. */
 	void (*exec)(struct engine *engine, struct thread *thread);
+
+	bool runs_in_place;    /* after ENTRY_RUN the thread runs the program's own code */
+	bool watches_syscalls; /* such a run ends at the next system call */
 };

@@ -26,6 +26,13 @@ static bool sees_syscalls(struct thread *thread)
 	       sigtrap_is_watched(thread);
 }
 
+static bool stops_at_syscalls(struct thread *thread, enum motion motion)
+{
+	if (motion == MOTION_ENGINE && thread->engine->runs_in_place)
+		return thread->engine->watches_syscalls || sees_syscalls(thread);
+	return motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls(thread));
+}
+
 static void move(struct thread *thread, enum motion motion)
 {
 	int request = PTRACE_CONT, signal = thread->signal;
@@ -33,7 +40,7 @@ static void move(struct thread *thread, enum motion motion)
 	thread->motion = motion;
 	if (motion == MOTION_STEP)
 		request = PTRACE_SINGLESTEP;
-	else if (motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls(thread)))
+	else if (stops_at_syscalls(thread, motion))
 		request = PTRACE_SYSCALL;
 	sigtrap_prepare(thread, request != PTRACE_CONT || motion == MOTION_DELIVER);
 	if (thread->state != THREAD_STOPPED)

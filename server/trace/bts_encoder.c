@@ -60,7 +60,7 @@ static void divert(struct flow_sink *sink, addr_t from UNUSED, addr_t to)
 static void lose(struct flow_sink *sink, addr_t pc UNUSED)
 {
 	end_block(encoder_of(sink));
-	add_block(encoder_of(sink), (struct bts_block){ 1, 0 });
+	add_block(encoder_of(sink), BTS_GAP);
 }
 
 static void end(struct flow_sink *sink, addr_t pc)

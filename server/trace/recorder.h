@@ -1,6 +1,7 @@
 /* One thread's recording, whatever makes it. A recorder embeds `struct recorder` in its own. */
 #pragma once
 
+#include "arch/cpu.h"
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
@@ -27,12 +28,20 @@ struct trace_request {
 	enum trace_format format;
 	uint64_t size; /* in bytes; zero for the format's default */
 	bool is_inherited_by_new_threads;
+	bool ptwrite, event_tracing; /* wishes, which only Intel PT hardware can meet */
 };
 
 /* A straight run, by the addresses of its first and last instructions. A gap has end < begin. */
 struct bts_block {
 	addr_t begin, end;
 };
+
+#define BTS_GAP ((struct bts_block){ 1, 0 })
+
+static inline bool bts_block_is_gap(struct bts_block block)
+{
+	return block.end < block.begin;
+}
 
 /* The result of a read, in one format or the other. Starts zeroed. */
 struct trace {
@@ -46,7 +55,9 @@ struct recorder {
 	struct thread *thread;
 	struct trace_request request; /* with the size rounded and clamped */
 	uint64_t size;		      /* what was obtained */
-	bool is_unclaimed;	      /* it was inherited, and no client has asked for it yet */
+	bool has_ptwrite, has_event_tracing;
+	const struct cpu *cpu; /* that wrote the trace; NULL if software did */
+	bool is_unclaimed;     /* it was inherited, and no client has asked for it yet */
 };
 
 /* Every call is made with the thread stopped, but for `stop`, where it may be exiting. */

@@ -43,7 +43,8 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 	journal_add_note(&software->journal, NOTE_LOST, thread_pc(thread));
 }
 
-static int check_format(const struct thread *thread, enum trace_format format, struct error *error)
+int software_check_format(const struct thread *thread, enum trace_format format,
+			  struct error *error)
 {
 	if (format == TRACE_PT && !thread_arch(thread)->has_intel_pt)
 		return error_set(error, -ENOTSUP,
@@ -65,7 +66,7 @@ int software_init(struct software_recorder *software, struct thread *thread,
 		  const struct trace_request *request, struct block_table *table, size_t words,
 		  struct error *error)
 {
-	int status = check_format(thread, request->format, error);
+	int status = software_check_format(thread, request->format, error);
 
 	if (status < 0)
 		return status;

@@ -22,6 +22,10 @@ extern const struct recorder_type step_recorder, translate_recorder;
 /* How many words a journal of translated blocks needs to fill such a buffer. */
 size_t software_journal_words(const struct trace_request *request);
 
+/* Zero if a software recorder can write the format for this thread. */
+int software_check_format(const struct thread *thread, enum trace_format format,
+			  struct error *error);
+
 /* Sets up the journal and the `retire` hook, and makes this the thread's engine. */
 int software_init(struct software_recorder *software, struct thread *thread,
 		  const struct trace_request *request, struct block_table *table, size_t words,

@@ -6,14 +6,16 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "server/trace/perf/hardware.h"
 #include "server/trace/software.h"
 
-/* In the order that "auto" tries them. */
-static const struct recorder_type *const recorder_types[] = {
+const struct recorder_type *const recorder_types[] = {
+	&hardware_recorder,
 #ifdef HAVE_TRANSLATOR
 	&translate_recorder,
 #endif
 	&step_recorder,
+	NULL,
 };
 
 static uint64_t round_size(const struct trace_request *request)
@@ -44,12 +46,41 @@ static int start_with(const struct recorder_type *type, struct thread *thread,
 	return 0;
 }
 
+static bool is_automatic(const struct tracing *tracing)
+{
+	return strcmp(tracing->choice, "auto") == 0;
+}
+
+bool tracing_allows(const struct tracing *tracing, const struct recorder_type *type)
+{
+	return is_automatic(tracing) || strcmp(tracing->choice, type->name) == 0;
+}
+
+/* The hardware is never replaced unasked, but its refusal names what would work. */
+static void suggest_software(const struct thread *thread, enum trace_format format,
+			     struct error *error)
+{
+	const char *name = "step";
+	struct error cause;
+
+#ifdef HAVE_TRANSLATOR
+	if (thread_arch(thread)->is_native)
+		name = "translate";
+#endif
+	if (software_check_format(thread, format, &cause) < 0)
+		return;
+	cause = *error;
+	error_set(error, 0, "%s; --recorder=%s needs no hardware", cause.text, name);
+}
+
 static void announce(struct tracing *tracing, const struct recorder_type *type,
 		     struct buffer *reasons)
 {
-	if (tracing->announced != type && strcmp(tracing->choice, "auto") == 0)
+	if (tracing->announced != type && is_automatic(tracing))
 		log_line("%s: recording with the %s recorder%s", program_invocation_short_name,
-			 type->name, buffer_string(reasons));
+			 type->name,
+			 reasons->size > 0 ? buffer_string(reasons)
+					   : ", which passed its self-test");
 	tracing->announced = type;
 }
 
@@ -60,11 +91,10 @@ static int choose_and_start(struct tracing *tracing, struct thread *thread,
 			       tracing->choice);
 	struct buffer reasons = { 0 };
 
-	for (size_t i = 0; i < COUNT_OF(recorder_types) && status < 0; i++) {
+	for (size_t i = 0; recorder_types[i] && status < 0; i++) {
 		const struct recorder_type *type = recorder_types[i];
 
-		if (strcmp(tracing->choice, "auto") != 0 &&
-		    strcmp(tracing->choice, type->name) != 0)
+		if (!tracing_allows(tracing, type))
 			continue;
 		status = start_with(type, thread, *request, error);
 		if (status == 0)
@@ -73,6 +103,8 @@ static int choose_and_start(struct tracing *tracing, struct thread *thread,
 			buffer_printf(&reasons, "; not %s: %s", type->name, error->text);
 	}
 	buffer_free(&reasons);
+	if (status < 0 && strcmp(tracing->choice, hardware_recorder.name) == 0)
+		suggest_software(thread, request->format, error);
 	return status;
 }
 
@@ -83,6 +115,15 @@ static void end_recording(void *context UNUSED, struct thread *thread)
 	thread->recorder = NULL;
 	if (recorder)
 		recorder->type->stop(recorder);
+}
+
+int tracing_try(const struct recorder_type *type, struct thread *thread, enum trace_format format,
+		struct error *error)
+{
+	int status = start_with(type, thread, (struct trace_request){ .format = format }, error);
+
+	end_recording(NULL, thread);
+	return status;
 }
 
 int tracing_start(struct tracing *tracing, struct thread *thread,

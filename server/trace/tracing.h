@@ -10,8 +10,17 @@ struct tracing {
 	const struct recorder_type *announced;
 };
 
+/* In the order that "auto" tries them, with NULL after the last. */
+extern const struct recorder_type *const recorder_types[];
+
 /* Takes the tracer's `thread_born` and `thread_leaving` hooks. */
 void tracing_init(struct tracing *tracing, struct tracer *tracer, const char *choice);
+
+bool tracing_allows(const struct tracing *tracing, const struct recorder_type *type);
+
+/* Starts a recording of a stopped thread that has none, and ends it again. */
+int tracing_try(const struct recorder_type *type, struct thread *thread, enum trace_format format,
+		struct error *error);
 
 /* The caller holds the tracer for these four. */
 int tracing_start(struct tracing *tracing, struct thread *thread,

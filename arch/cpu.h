@@ -1,0 +1,32 @@
+/* The CPU that the stub runs on, as far as its own branch tracing goes. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/address.h"
+#include "base/error.h"
+
+struct cpu {
+	char vendor[13]; /* empty if it is not an x86 */
+	unsigned family, model, stepping;
+	bool is_intel;
+	bool is_virtual;
+	bool has_debug_store; /* where BTS writes */
+};
+
+/* Code whose branches are known, to try a recorder on. */
+struct known_loop {
+	void (*run)(unsigned turns);
+	addr_t jump, target; /* of an indirect jump that each turn takes once */
+};
+
+/* This is alone in its file, so that a test can link another CPU in its place. */
+const struct cpu *cpu_identify(void);
+
+/* Zero, or -ENOTSUP with the reason why BTS is absent or not to be trusted. */
+int cpu_check_bts(const struct cpu *cpu, struct error *error);
+
+/* The vendor to name beside an Intel PT stream, such that no decoder refuses it. */
+const char *cpu_vendor_for_decoder(const struct cpu *cpu);
+
+struct known_loop cpu_known_loop(void);

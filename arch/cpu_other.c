@@ -1,0 +1,26 @@
+/* BTS and Intel PT exist on x86 alone. */
+#include <errno.h>
+
+#include "arch/cpu.h"
+
+const struct cpu *cpu_identify(void)
+{
+	static const struct cpu unknown;
+
+	return &unknown;
+}
+
+int cpu_check_bts(const struct cpu *cpu UNUSED, struct error *error)
+{
+	return error_set(error, -ENOTSUP, "only Intel CPUs have BTS");
+}
+
+const char *cpu_vendor_for_decoder(const struct cpu *cpu)
+{
+	return cpu->vendor;
+}
+
+struct known_loop cpu_known_loop(void)
+{
+	return (struct known_loop){ 0 };
+}

@@ -1,0 +1,208 @@
+#include "server/trace/perf/bts_history.h"
+
+#include <errno.h>
+
+#include "server/trace/perf/records.h"
+
+enum {
+	/* No code runs this far without a taken branch, and a client would try to walk it. */
+	LONGEST_RUN = 1 << 20
+};
+
+/* Where the flow came to a straight run, and how the one before that ended. */
+struct arrival {
+	bool is_known;
+	addr_t at;
+	struct run_end before;
+};
+
+/* Records and diversions together, from the newest back. */
+struct walk {
+	const struct bts_history *history;
+	const struct bts_place *limit;
+	struct record_walk records;
+	uint64_t diversions; /* how many are still to come, forgotten ones included */
+};
+
+static struct bts_place place_now(const struct bts_history *history)
+{
+	return (struct bts_place){ ring_head(history->ring),
+				   history->forgotten + history->diversions.count, history->pc };
+}
+
+static struct walk walk_begin(const struct bts_history *history, const struct bts_place *limit)
+{
+	return (struct walk){ history, limit, record_walk_begin(history->ring),
+			      history->forgotten + history->diversions.count };
+}
+
+static bool walk_reached_limit(const struct walk *walk)
+{
+	return walk->records.position == walk->limit->position &&
+	       walk->diversions == walk->limit->diversions;
+}
+
+static bool take_diversion(struct walk *walk, struct arrival *arrival)
+{
+	const struct bts_history *history = walk->history;
+	const struct diversion *diversion;
+
+	if (walk->diversions <= MAX(walk->limit->diversions, history->forgotten))
+		return false;
+	diversion = &history->diversions.items[walk->diversions - history->forgotten - 1];
+	if (diversion->position < walk->records.position)
+		return false;
+	walk->diversions--;
+	*arrival = (struct arrival){ true, diversion->to, diversion->before };
+	return true;
+}
+
+static bool walk_back(struct walk *walk, struct arrival *arrival)
+{
+	struct record record;
+
+	do {
+		if (take_diversion(walk, arrival))
+			return true;
+		if (walk->records.position <= walk->limit->position ||
+		    !record_walk_back(&walk->records, &record))
+			return false;
+	} while (record.kind == RECORD_IGNORED);
+	if (record.kind == RECORD_LOSS)
+		*arrival = (struct arrival){ .before.kind = RUN_UNKNOWN };
+	else
+		*arrival = (struct arrival){ true, record.to, { RUN_ENDED, record.from } };
+	return true;
+}
+
+void bts_history_begin(struct bts_history *history, const struct ring *ring, addr_t pc)
+{
+	bts_history_free(history);
+	*history = (struct bts_history){ .ring = ring, .pc = pc };
+	history->start = history->last_read = place_now(history);
+}
+
+void bts_history_free(struct bts_history *history)
+{
+	array_free(&history->diversions);
+}
+
+bool bts_history_run_start(const struct bts_history *history, addr_t *start)
+{
+	struct walk walk = walk_begin(history, &history->start);
+	struct arrival arrival;
+
+	if (!walk_back(&walk, &arrival))
+		arrival = (struct arrival){ .is_known = walk_reached_limit(&walk),
+					    .at = history->start.pc };
+	*start = arrival.at;
+	return arrival.is_known;
+}
+
+/* The history then starts where the last of them led. */
+static void forget_diversions(struct bts_history *history, size_t count)
+{
+	struct diversion *all = history->diversions.items;
+
+	history->forgotten += count;
+	history->start = (struct bts_place){ all[count - 1].position, history->forgotten,
+					     all[count - 1].to };
+	history->can_stitch &= history->last_read.diversions >= history->forgotten;
+	history->diversions.count -= count;
+	memmove(all, all + count, history->diversions.count * sizeof(*all));
+}
+
+void bts_history_divert(struct bts_history *history, struct run_end before, addr_t to)
+{
+	size_t most = history->ring->size / BTS_RECORD_SIZE;
+
+	if (history->diversions.count == 2 * most)
+		forget_diversions(history, most);
+	history->pc = to;
+	if (!array_push(&history->diversions,
+			(struct diversion){ ring_head(history->ring), before, to }))
+		bts_history_begin(history, history->ring, to);
+}
+
+static bool is_possible_run(addr_t begin, struct run_end end)
+{
+	return end.kind == RUN_ENDED && begin <= end.last && end.last - begin < LONGEST_RUN;
+}
+
+/* These two build `trace` newest first, so its first block is the one that ends at the PC. */
+static bool add_gap(struct trace *trace, addr_t pc)
+{
+	if (trace->blocks.count == 0 && !array_push(&trace->blocks, (struct bts_block){ pc, pc }))
+		return false;
+	return bts_block_is_gap(trace->blocks.items[trace->blocks.count - 1]) ||
+	       array_push(&trace->blocks, BTS_GAP);
+}
+
+static bool add_run(struct trace *trace, const struct arrival *arrival, struct run_end end)
+{
+	if (end.kind == RUN_EMPTY && arrival->is_known)
+		return true;
+	if (!arrival->is_known || !is_possible_run(arrival->at, end))
+		return add_gap(trace, end.last);
+	return array_push(&trace->blocks, (struct bts_block){ arrival->at, end.last });
+}
+
+static void put_oldest_first(struct trace *trace)
+{
+	struct bts_block *blocks = trace->blocks.items;
+
+	if (bts_block_is_gap(blocks[trace->blocks.count - 1]))
+		trace->blocks.count--;
+	for (size_t low = 0, high = trace->blocks.count - 1; low < high; low++, high--) {
+		struct bts_block block = blocks[low];
+
+		blocks[low] = blocks[high];
+		blocks[high] = block;
+	}
+}
+
+static int read_blocks(const struct bts_history *history, bool is_delta, struct trace *trace)
+{
+	struct walk walk = walk_begin(history, is_delta ? &history->last_read : &history->start);
+	struct run_end end = { RUN_ENDED, history->pc };
+	struct arrival arrival;
+
+	for (; walk_back(&walk, &arrival); end = arrival.before)
+		if (!add_run(trace, &arrival, end))
+			return -ENOMEM;
+	/* Once the ring has wrapped, the oldest run has no start and is left out. */
+	arrival = (struct arrival){ .is_known = walk_reached_limit(&walk), .at = walk.limit->pc };
+	/* GDB takes the PC of its last read as run, and would show an instruction that was not. */
+	if (is_delta && !(arrival.is_known && is_possible_run(arrival.at, end)))
+		return -EOVERFLOW;
+	if (!add_run(trace, &arrival, end))
+		return -ENOMEM;
+	put_oldest_first(trace);
+	if (is_delta)
+		trace->blocks.items[0].begin = 0;
+	return 0;
+}
+
+static bool has_news(const struct bts_history *history)
+{
+	struct bts_place now = place_now(history);
+
+	return !history->has_been_read || now.position != history->last_read.position ||
+	       now.diversions != history->last_read.diversions || now.pc != history->last_read.pc;
+}
+
+int bts_history_read(const struct bts_history *history, enum trace_extent extent,
+		     struct trace *trace)
+{
+	if (extent == TRACE_NEW && !has_news(history))
+		return 0;
+	if (extent == TRACE_DELTA && !history->can_stitch)
+		return -EOVERFLOW;
+	return read_blocks(history, extent == TRACE_DELTA, trace);
+}
+
+void bts_history_mark_read(struct bts_history *history)
+{
+	history->last_read = place_now(history);
+	history->can_stitch = history->has_been_read = true;
+}
