@@ -5,6 +5,7 @@ bin_PROGRAMS =
 noinst_LIBRARIES = libcommon.a
 libcommon_a_SOURCES =
 EXTRA_DIST =
+CLEANFILES =
 
 include base/local.mk
 include protocol/local.mk
@@ -13,3 +14,4 @@ include server/local.mk
 include client/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
+include tests/pmu/local.mk

@@ -8,6 +8,7 @@ check_PROGRAMS += tests/unit/test_hostio
 check_PROGRAMS += tests/unit/test_listener
 check_PROGRAMS += tests/unit/test_objects
 check_PROGRAMS += tests/unit/test_options
+check_PROGRAMS += tests/unit/test_perf_ring
 check_PROGRAMS += tests/unit/test_scanner
 check_PROGRAMS += tests/unit/test_signals
 check_PROGRAMS += tests/unit/test_text

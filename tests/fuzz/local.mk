@@ -5,6 +5,7 @@ FUZZ_CODE += tests/fuzz/dispatch.c
 FUZZ_CODE += tests/fuzz/framing.c
 FUZZ_CODE += tests/fuzz/link_map.c
 FUZZ_CODE += tests/fuzz/options.c
+FUZZ_CODE += tests/fuzz/perf_ring.c
 if TRANSLATOR
 FUZZ_CODE += tests/fuzz/ring.c
 endif

@@ -1,0 +1,234 @@
+"""What only the model of a PMU can show: refusals, errata, limits and exact bytes."""
+
+import errno
+import os
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import SHARED
+from harness.gdb import GdbError
+from harness.pmu import (DEVICES, NO_TARGETS, PAGE, PARANOID, PT, SILENT, STATUS, Machine,
+                         run_check, verdicts)
+from harness.process import Stub
+from test_xml import assert_valid
+
+SYNC_POINT = b"\x02\x82" * 8
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def start_stub(machine, closing):
+    return lambda *command, **options: closing(machine.start_stub(*command, **options))
+
+
+@pytest.fixture
+def remote(start_stub, connect, program):
+    """At the first instruction of a program."""
+    remote = connect(start_stub(program("flow.c"), "calls", options=["--recorder=hardware"]))
+    remote.handshake()
+    return remote
+
+
+def start(remote, trace_format, size):
+    assert remote.ask(f"Qbtrace-conf:{trace_format}:size={size:#x}") == "OK"
+    assert remote.ask(f"Qbtrace:{trace_format}") == "OK"
+
+
+def step(remote):
+    assert remote.ask("vCont;s").startswith("T05")
+
+
+def configuration(remote):
+    return ElementTree.fromstring(remote.read_object("btrace-conf"))[0].attrib
+
+
+def stream(remote, annex="all"):
+    return bytes.fromhex(
+        ElementTree.fromstring(remote.read_object("btrace", annex)).findtext("pt/raw", ""))
+
+
+def test_check_on_this_machine():
+    done = run_check(Stub.PATH)
+    assert done.returncode == 0, done.stderr
+    assert list(verdicts(done.stdout)) == ["bts", "pt"]
+    for verdict in verdicts(done.stdout).values():
+        assert verdict["gives"] == next(name for name in verdict if verdict[name] == "yes")
+
+
+def test_check_with_a_pmu(machine):
+    report = machine.check().stdout
+    assert "GenuineIntel, family 6, model 78" in report
+    assert [verdict["gives"] for verdict in verdicts(report).values()] == ["hardware"] * 2
+
+
+@pytest.mark.parametrize("files, words", [
+    ({"open_errno": errno.ENOENT, "virtual": 1}, "this virtual machine has no PMU"),
+    ({"open_errno": errno.EOPNOTSUPP}, "the PMU of this machine has no"),
+    ({"open_errno": errno.EACCES, PARANOID: 3}, "sysctl kernel.perf_event_paranoid=2"),
+    ({"open_errno": errno.EACCES}, "CAP_PERFMON"),
+    ({"open_errno": errno.EPERM, STATUS: "Seccomp:\t2"}, "seccomp"),
+    ({"open_errno": errno.ENOSYS}, "CONFIG_PERF_EVENTS"),
+    ({"open_errno": errno.EBUSY}, "the PMU is busy"),
+    ({"open_errno": errno.EMFILE}, "ulimit -Hn"),
+    ({"open_errno": errno.EINVAL}, "Invalid argument"),
+    ({"lockable": PAGE}, "ulimit -l"),
+    ({"amd": 1, "fault": NO_TARGETS, f"{PT}/type": None}, "this is AuthenticAMD"),
+    ({"virtual": 1, "no_debug_store": 1, f"{PT}/type": None}, "this virtual machine has no"),
+    ({"fault": NO_TARGETS}, "the self-test failed"),
+    ({"fault": SILENT}, "the self-test failed"),
+])
+def test_refusal_names_its_cause(machine, files, words):
+    machine.update(files)
+    done = machine.check("--recorder=hardware")
+    assert done.returncode == 1 and len(verdicts(done.stdout)) == 2
+    for verdict in verdicts(done.stdout).values():
+        assert verdict["gives"] == "none" and words in verdict["hardware"]
+
+
+def test_erratum_models_get_no_bts(machine):
+    for model in 0x1a, 0x1e, 0x1f, 0x2e, 0x25, 0x2c, 0x2f, 0x2a, 0x2d, 0x3a:
+        machine["model"] = model
+        bts = verdicts(machine.check().stdout)["bts"]
+        assert "AAJ122" in bts["hardware"] and bts["gives"] not in ("hardware", "none")
+    machine["family"] = 15
+    assert verdicts(machine.check().stdout)["bts"]["gives"] == "hardware"
+
+
+def test_bts_needs_a_thread_that_stays_on_p_cores(machine):
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
+        pytest.skip("this machine has one core")
+    machine[f"{DEVICES}/cpu_core/cpus"] = cores[0]
+    found = verdicts(machine.check().stdout)
+    assert f"taskset -c {cores[0]}`" in found["bts"]["hardware"]
+    assert found["pt"]["hardware"] == "yes"
+    machine[f"{DEVICES}/cpu_core/cpus"] = f"{cores[0]},{cores[1]}-{cores[-1]}"
+    assert verdicts(machine.check().stdout)["bts"]["hardware"] == "yes"
+
+
+def test_gdb_shows_the_refusal_and_the_remedy_works(machine, debug, oracle, program, trace_format):
+    argv = [program("flow.c"), "calls"]
+    machine.update({"open_errno": errno.EACCES, PARANOID: 4})
+    gdb = debug(argv, "hardware")
+    with pytest.raises(GdbError, match="perf_event_paranoid is 4.*--recorder=translate"):
+        gdb.record(trace_format)
+    machine.update({"open_errno": 0, PARANOID: 2})
+    gdb.record(trace_format)
+    gdb.run_to("done")
+    gdb.assert_history(oracle(argv))
+
+
+@pytest.mark.parametrize("fault, notice", [
+    (0, "the hardware recorder, which passed its self-test"),
+    (NO_TARGETS, "recorder; not hardware: the self-test failed")])
+def test_auto_says_once_which_and_why(machine, debug, oracle, program, fault, notice):
+    argv = [program("flow.c"), "calls"]
+    machine["fault"] = fault
+    gdb = debug(argv)
+    gdb.run("record btrace bts", "record stop", "record btrace bts")
+    gdb.run_to("done")
+    gdb.assert_history(oracle(argv))
+    assert gdb.stub.stderr.count("recording with") == 1 and notice in gdb.stub.stderr
+
+
+def test_time_off_the_pmu_drops_the_history(machine, debug, oracle, program):
+    argv = [program("flow.c"), "calls"]
+    gdb = debug(argv, "hardware")
+    gdb.run("record btrace bts", "stepi 5")
+    machine["time_missed"] = 1000
+    assert gdb.history() == []
+    assert "E-core" in gdb.run("monitor trace status")
+    gdb.run_to("done")
+    gdb.assert_history(oracle(argv)[5:])
+
+
+@pytest.mark.parametrize("files, asked, given", [
+    ({}, 1, PAGE), ({}, 3 * PAGE, 4 * PAGE), ({"lockable": 20 * PAGE}, 1 << 20, 16 * PAGE),
+    ({"largest_allocation": 2 * PAGE}, 1 << 20, 2 * PAGE)])
+def test_the_size_obtained_is_reported(machine, remote, trace_format, files, asked, given):
+    machine.update(files)
+    start(remote, trace_format, asked)
+    assert int(configuration(remote)["size"], 16) == given
+
+
+def test_many_threads_under_a_small_limit(machine, debug, program, trace_format):
+    machine.limit_locked_memory(128 * PAGE)
+    gdb = debug([program("threads.c"), "crowd", 24], "hardware")
+    gdb.record(trace_format, 64 << 10)
+    gdb.run_to("all_arrived")
+    status = gdb.run("monitor trace status")
+    sizes = re.findall(r"recorder hardware.* fill [1-9]\d* of (\d+)", status)
+    assert len(sizes) == 25 and {str(PAGE), str(64 << 10)} <= set(sizes)
+
+
+@pytest.mark.parametrize("has", [0, 1])
+def test_options_follow_the_cpu(machine, remote, has):
+    machine.update({f"{PT}/caps/ptwrite": has, f"{PT}/caps/event_trace": has})
+    assert remote.ask("Qbtrace-conf:pt:ptwrite=perhaps").startswith("E")
+    for asked in '"yes"', "no", "yes":
+        for option in "ptwrite", "event-tracing":
+            assert remote.ask(f"Qbtrace-conf:pt:{option}={asked}") == "OK"
+        start(remote, "pt", PAGE)
+        expected = "yes" if has and "yes" in asked else "no"
+        assert configuration(remote) == {"size": "0x1000", "ptwrite": expected,
+                                         "event-tracing": expected}
+        assert remote.ask("Qbtrace:off") == "OK"
+
+
+@pytest.mark.parametrize("size, periods, expected", [
+    (PAGE, "3f", 2048), (16 * PAGE, "3f", 8192), (16 * PAGE, "3", 4096), (1 << 20, "3f", 16384)])
+def test_sync_period_suits_the_buffer(machine, debug, connect, program, size, periods, expected):
+    machine[f"{PT}/caps/psb_periods"] = periods
+    gdb = debug([program("flow.c"), "many_branches", 1200], "hardware")
+    gdb.record("pt", size)
+    gdb.run_to("done")
+    listing = gdb.run("maint btrace packet-history 0,99999")
+    first, second = re.findall(r"(?m)^\d+\s+(0x\w+)\s+psb$", listing)[:2]
+    assert expected <= int(second, 16) - int(first, 16) < expected + 16
+
+
+@pytest.mark.parametrize("model, vendor", [(0x4e, "GenuineIntel"), (0xb7, "Intel")])
+def test_cpu_is_named(machine, remote, model, vendor):
+    machine["model"] = model
+    start(remote, "pt", PAGE)
+    step(remote)
+    assert_valid(remote.read_object("btrace", "all"), "btrace",
+                 f"pt/pt-config/cpu[@vendor='{vendor}' and @family=6 and @model={model}]")
+
+
+def test_gdb_decodes_for_a_cpu_newer_than_its_libipt(machine, debug, oracle, program):
+    argv = [program("flow.c"), "calls"]
+    machine["model"] = 0xfe
+    gdb = debug(argv, "hardware")
+    gdb.record("pt")
+    gdb.run_to("done")
+    gdb.assert_history(oracle(argv))
+
+
+def test_an_exact_lap_is_news(machine, remote):
+    start(remote, "pt", PAGE)
+    for filler in b"\x04", b"\x06":
+        machine["stream"] = lap = SYNC_POINT.ljust(PAGE, filler)
+        step(remote)
+        assert stream(remote, "new") == lap
+        assert stream(remote, "new") == b""
+    assert remote.ask("qXfer:btrace:read:delta:0,1000").startswith("E")
+
+
+@pytest.mark.parametrize("size", [PAGE, 64 * PAGE])
+@pytest.mark.parametrize("name", ["echo-cpu0.pt", "echo-cpu3.pt", "hello-user.pt"])
+def test_real_streams_arrive_byte_for_byte(machine, remote, name, size):
+    path = SHARED / "data" / "intel-pt" / name
+    if not path.exists():
+        pytest.skip(f"{path} is other people's data, and is not here")
+    start(remote, "pt", size)
+    machine["stream"] = recorded = path.read_bytes()
+    for laps in 1, 2:
+        step(remote)
+        assert stream(remote) == (recorded * laps)[-size:]
