@@ -17,8 +17,13 @@ def this_machine():
 
 
 @pytest.fixture(params=["model", "real"])
-def start_stub(request, start_stub, closing, tmp_path, trace_format):
-    if request.param == "model":
+def pmu(request):
+    return request.param
+
+
+@pytest.fixture
+def start_stub(pmu, start_stub, closing, tmp_path, trace_format):
+    if pmu == "model":
         machine = Machine(tmp_path)
         return lambda *command, **options: closing(machine.start_stub(*command, **options))
     verdict = this_machine()[trace_format]["hardware"]
@@ -86,8 +91,8 @@ def test_moving_the_pc(record, history_of, oracle, program):
     gdb.assert_same_path(history_of(gdb), path[:2] + path[:1] + path[2:])
 
 
-def test_wrapped_buffer(record, debug_natively, program):
-    argv = [program("flow.c"), "many_branches", 1700]
+def test_wrapped_buffer(record, debug_natively, program, pmu):
+    argv = [program("flow.c"), "many_branches", 600 if pmu == "model" else 100000]
     gdb, native = record(argv, PAGE), debug_natively(argv)
     gdb.run_to("near_the_end")
     assert gdb.address("begin") not in gdb.history()

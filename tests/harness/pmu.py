@@ -58,6 +58,11 @@ class Machine:
         for name, value in files.items():
             self[name] = value
 
+    @property
+    def last_config(self):
+        """Of the event that was opened last."""
+        return int((self.folder / "last_config").read_text())
+
     def limit_locked_memory(self, size):
         self.update({"lockable": size, "proc/sys/kernel/perf_event_mlock_kb": 0,
                      "proc/self/limits": f"Max locked memory         {size}     {size}   bytes"})

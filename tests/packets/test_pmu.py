@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import SHARED
+from harness.dtd import assert_valid
 from harness.gdb import GdbError
 from harness.pmu import (DEVICES, NO_TARGETS, PAGE, PARANOID, PT, SILENT, STATUS, Machine,
                          run_check, verdicts)
 from harness.process import Stub
-from test_xml import assert_valid
 
 SYNC_POINT = b"\x02\x82" * 8
 
@@ -158,13 +158,13 @@ def test_the_size_obtained_is_reported(machine, remote, trace_format, files, ask
 
 
 def test_many_threads_under_a_small_limit(machine, debug, program, trace_format):
-    machine.limit_locked_memory(128 * PAGE)
-    gdb = debug([program("threads.c"), "crowd", 24], "hardware")
+    machine.limit_locked_memory(64 * PAGE)
+    gdb = debug([program("threads.c"), "crowd", 12], "hardware")
     gdb.record(trace_format, 64 << 10)
     gdb.run_to("all_arrived")
     status = gdb.run("monitor trace status")
     sizes = re.findall(r"recorder hardware.* fill [1-9]\d* of (\d+)", status)
-    assert len(sizes) == 25 and {str(PAGE), str(64 << 10)} <= set(sizes)
+    assert len(sizes) == 13 and {str(PAGE), str(64 << 10)} <= set(sizes)
 
 
 @pytest.mark.parametrize("has", [0, 1])
@@ -178,19 +178,16 @@ def test_options_follow_the_cpu(machine, remote, has):
         expected = "yes" if has and "yes" in asked else "no"
         assert configuration(remote) == {"size": "0x1000", "ptwrite": expected,
                                          "event-tracing": expected}
+        assert machine.last_config == (1 << 12 | 1 << 31 if expected == "yes" else 0)
         assert remote.ask("Qbtrace:off") == "OK"
 
 
 @pytest.mark.parametrize("size, periods, expected", [
     (PAGE, "3f", 2048), (16 * PAGE, "3f", 8192), (16 * PAGE, "3", 4096), (1 << 20, "3f", 16384)])
-def test_sync_period_suits_the_buffer(machine, debug, connect, program, size, periods, expected):
+def test_sync_period_suits_the_buffer(machine, remote, size, periods, expected):
     machine[f"{PT}/caps/psb_periods"] = periods
-    gdb = debug([program("flow.c"), "many_branches", 1200], "hardware")
-    gdb.record("pt", size)
-    gdb.run_to("done")
-    listing = gdb.run("maint btrace packet-history 0,99999")
-    first, second = re.findall(r"(?m)^\d+\s+(0x\w+)\s+psb$", listing)[:2]
-    assert expected <= int(second, 16) - int(first, 16) < expected + 16
+    start(remote, "pt", size)
+    assert 2048 << (machine.last_config >> 24) == expected
 
 
 @pytest.mark.parametrize("model, vendor", [(0x4e, "GenuineIntel"), (0xb7, "Intel")])

@@ -75,6 +75,7 @@ int kernel_open_event(const struct perf_event_attr *attr, pid_t tid)
 {
 	int status = -(int)knob("open_errno", 0);
 
+	knob_set("last_config", attr->config);
 	if (status == 0)
 		status = attr->type == PERF_TYPE_HARDWARE ? check_bts(attr) : check_pt(attr);
 	for (int fd = 0; status == 0 && fd < MOST_EVENTS; fd++) {

@@ -1,7 +1,9 @@
 /* The modelled machine's files and CPU. */
+#include <assert.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "arch/cpu.h"
 #include "base/file.h"
@@ -30,6 +32,18 @@ long knob(const char *name, long otherwise)
 
 	buffer_free(&text);
 	return value;
+}
+
+void knob_set(const char *name, uint64_t value)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	file = fopen(path, "we");
+	assert(file);
+	fprintf(file, "%" PRIu64 "\n", value);
+	fclose(file);
 }
 
 int kernel_read_file(const char *path, struct buffer *text)

@@ -31,6 +31,7 @@ struct event {
 /* machine.c */
 int knob_text(const char *name, struct buffer *text);
 long knob(const char *name, long otherwise);
+void knob_set(const char *name, uint64_t value); /* for the test to read */
 
 /* driver.c. The enabled event of a thread, or NULL. */
 struct event *event_of(pid_t tid);
