@@ -34,7 +34,7 @@ libclient_a_SOURCES += \
 
 # Each DTD becomes a row of a table in C: its name, then its text.
 BUILT_SOURCES = client/script/dtds.inc
-CLEANFILES = client/script/dtds.inc
+CLEANFILES += client/script/dtds.inc
 client/script/dtds.inc: $(srcdir)/protocol/dtd $(srcdir)/protocol/dtd/*.dtd
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && for dtd in $(srcdir)/protocol/dtd/*.dtd; do \
 		echo "{ \"$$(basename $$dtd .dtd)\","; \

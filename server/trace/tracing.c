@@ -172,7 +172,7 @@ int tracing_clear(struct thread *thread, struct error *error)
 
 	if (check_recording(thread, error) < 0)
 		return -ENOENT;
-	if (thread->engine) {
+	if (thread->recorder->type != &hardware_recorder) {
 		struct software_recorder *software =
 			CONTAINER_OF(thread->recorder, struct software_recorder, recorder);
 

@@ -208,6 +208,17 @@ def test_gdb_decodes_for_a_cpu_newer_than_its_libipt(machine, debug, oracle, pro
     gdb.assert_history(oracle(argv))
 
 
+def test_clearing_forgets_the_past(remote, trace_format):
+    start(remote, trace_format, PAGE)
+    for _ in range(3):
+        step(remote)
+    assert remote.ask("Qbtrace:clear") == "OK"
+    cleared = remote.read_object("btrace", "all")
+    assert remote.ask("Qbtrace:off") == "OK"
+    start(remote, trace_format, PAGE)
+    assert remote.read_object("btrace", "all") == cleared
+
+
 def test_an_exact_lap_is_news(machine, remote):
     start(remote, "pt", PAGE)
     for filler in b"\x04", b"\x06":

@@ -26,6 +26,7 @@ struct hardware {
 
 	struct bts_history history;
 	uint64_t time_missed;
+	bool is_loose; /* it has been let run, so `history.pc` is out of date */
 	bool has_run; /* since the last read; Intel PT's head can come round to where it was */
 };
 
@@ -103,6 +104,7 @@ static enum entry enter(struct engine *engine, struct thread *thread, bool may_r
 {
 	note_diversion(hardware_of(engine), thread);
 	hardware_of(engine)->has_run = true;
+	hardware_of(engine)->is_loose = may_run;
 	return may_run ? ENTRY_RUN : ENTRY_STEP;
 }
 
@@ -114,6 +116,7 @@ static void note_progress(struct hardware *hardware, struct thread *thread)
 
 static void settle(struct engine *engine, struct thread *thread, struct stop *stop UNUSED)
 {
+	hardware_of(engine)->is_loose = false;
 	note_progress(hardware_of(engine), thread);
 }
 
@@ -197,6 +200,8 @@ static int read_bts(struct hardware *hardware, enum trace_extent extent, bool pe
 	drop_if_holed(hardware);
 	if (hardware->recorder.thread->state == THREAD_STOPPED)
 		note_diversion(hardware, hardware->recorder.thread);
+	else if (hardware->is_loose) /* killed as it ran: nothing is known past its last branch */
+		bts_history_run_start(&hardware->history, &hardware->history.pc);
 	status = bts_history_read(&hardware->history, extent, trace);
 	if (status == 0 && !peek)
 		bts_history_mark_read(&hardware->history);
