@@ -22,6 +22,9 @@ struct command {
 /* A child parser for --remote, --baud and --timeout. Its input is a `struct remote_options`. */
 extern const struct argp remote_argp;
 
+/* The same and --validate, with --remote required. Its input is a `struct stage_options`. */
+extern const struct argp stage_argp;
+
 extern const struct command record_command, log_command, export_command;
 extern const struct command script_command;
 extern const struct command send_command;

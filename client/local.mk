@@ -14,6 +14,7 @@ libclient_a_SOURCES = \
 	client/record.c \
 	client/remote_options.c \
 	client/script.c \
+	client/stage_options.c \
 	client/send.c
 
 libclient_a_SOURCES += \

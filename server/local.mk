@@ -6,6 +6,7 @@ STUB_LIBS = libstub.a libarch.a libcommon.a $(ZYDIS_LIBS) $(IPT_LIBS)
 
 noinst_LIBRARIES += libstub.a
 libstub_a_SOURCES = \
+	server/demise.c server/demise.h \
 	server/loop.c server/loop.h \
 	server/options.c server/options.h \
 	server/patience.c server/patience.h \

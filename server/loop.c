@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "server/demise.h"
 #include "server/packets/dispatch.h"
 #include "server/packets/stop_reply.h"
 #include "server/patience.h"
@@ -28,40 +28,6 @@ struct loop {
 	int fatal_signal;
 };
 
-int loop_take_signals(void)
-{
-	static const int taken[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	struct sigaction action;
-	sigset_t set;
-	int fd;
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGTTOU, SIG_IGN); /* the program may have the terminal while we write to it */
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&set);
-	for (size_t i = 0; i < COUNT_OF(taken); i++) {
-		sigaction(taken[i], NULL, &action);
-		if (taken[i] != SIGHUP || action.sa_handler != SIG_IGN) /* respect nohup */
-			sigaddset(&set, taken[i]);
-	}
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
-}
-
-/* Returns a signal that should end the stub, if one has come. */
-static int read_signals(int fd)
-{
-	struct signalfd_siginfo infos[8];
-	ssize_t size = read(fd, infos, sizeof(infos));
-
-	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++)
-		if (infos[i].ssi_signo != SIGCHLD)
-			return (int)infos[i].ssi_signo;
-	return 0;
-}
-
 static void accept_client(struct loop *loop)
 {
 	struct link *link = &loop->session->link;
@@ -72,6 +38,7 @@ static void accept_client(struct loop *loop)
 	log_line("Remote debugging %s %s",
 		 connection.is_stdio || connection.is_serial ? "using" : "from host",
 		 connection.peer);
+	loop->session->tracer.policy.passed_signals = 0;
 	link_open(link, &connection);
 	loop->session->tracer.policy.passed_signals = 0;
 	loop->session->can_have_another_client =
@@ -158,7 +125,7 @@ static void take_turn(struct loop *loop)
 	const struct pollfd *sources = loop->sources;
 
 	if (sources[FROM_SIGNALS].revents)
-		loop->fatal_signal = read_signals(sources[FROM_SIGNALS].fd);
+		loop->fatal_signal = demise_read_signal(sources[FROM_SIGNALS].fd);
 	if (sources[FROM_SIGNALS].revents || wait_has_deferred(&session->tracer.waiter))
 		tracer_collect(&session->tracer);
 	if (sources[FROM_SERVICES].revents)
@@ -204,6 +171,6 @@ void loop_await_child(pid_t pid, int signals)
 	struct pollfd source = { .fd = signals, .events = POLLIN };
 
 	while (waitpid(pid, NULL, WNOHANG) == 0 && poll(&source, 1, -1) > 0 &&
-	       !read_signals(signals))
+	       !demise_read_signal(signals))
 		continue;
 }

@@ -3,9 +3,6 @@
 
 #include "server/packets/session.h"
 
-/* Routes SIGCHLD and the signals that end the stub to a descriptor, which is returned. */
-int loop_take_signals(void);
-
 /* Serves clients until the stub should exit. Returns the signal that ended it, or zero. */
 int loop_run(struct session *session, struct listener *listener, int signals);
 

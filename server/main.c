@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "server/demise.h"
 #include "server/loop.h"
 #include "server/process/attach.h"
 #include "server/trace/survey.h"
@@ -54,8 +55,9 @@ static int serve(struct session *session, struct error *error)
 	struct listener *listener;
 	int signals, status = program_init(&session->program, session->options);
 
-	if (status < 0 || (status = signals = loop_take_signals()) < 0)
+	if (status < 0 || (status = signals = demise_take_signals()) < 0)
 		return error_system(error, status, "cannot start");
+	demise_guard(session);
 	raise_file_limit();
 	session->program.stdio_is_taken = where->endpoint.kind == ENDPOINT_STDIO;
 	if (set_up_logging(session, error) < 0 || !(listener = listener_open(where, error)))

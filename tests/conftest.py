@@ -18,6 +18,7 @@ from harness.cache import made_once  # noqa: E402
 from harness.gdb import Gdb  # noqa: E402
 from harness.process import Process, Stub  # noqa: E402
 from harness.remote import Remote  # noqa: E402
+from harness.steady import Steady  # noqa: E402
 
 PROGRAMS = SOURCE / "tests" / "programs"
 
@@ -70,6 +71,12 @@ def start_gdb(closing):
 def connect(closing):
     """connect(stub): a Remote that has sent nothing yet."""
     return lambda stub: closing(Remote(stub.port))
+
+
+@pytest.fixture
+def steady(spawn, program):
+    """A running Steady, to attach to."""
+    return Steady(spawn(program("steady.c"), "works"))
 
 
 @pytest.fixture(params=["translate", "step"])

@@ -51,6 +51,11 @@ bench: all
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver $(RSP_BENCH_FLAGS)
 
+SOAK_CYCLES = 1000
+soak: all
+	cd $(srcdir)/tests && TRACESTUB_BUILD='$(abs_top_builddir)' SOAK_CYCLES=$(SOAK_CYCLES) \
+		$(PYTHON) -B -m pytest -q -rP packets/test_soak.py $(PYTEST_FLAGS)
+
 conformance: all
 	@$(TOOLS)/conformance '$(STUB)' '$(SHARED)/conformance' conformance-logs $(LISTS)
 
@@ -60,4 +65,4 @@ clean-local:
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
-.PHONY: bench check-sanitize conformance lint
+.PHONY: bench soak check-sanitize conformance lint

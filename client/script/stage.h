@@ -1,7 +1,6 @@
 /* A connection, with all that a script's actions share. */
 #pragma once
 
-#include <argp.h>
 #include <stdio.h>
 
 #include "client/remote/remote.h"
@@ -12,9 +11,6 @@ struct stage_options {
 	struct remote_options remote;
 	bool validates;
 };
-
-/* A child parser for --validate and the options of `remote_argp`, of which --remote is needed. */
-extern const struct argp stage_argp;
 
 struct stage {
 	struct remote remote;

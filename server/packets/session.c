@@ -124,8 +124,10 @@ void session_forget_client(struct session *session)
 	DL_FOREACH(tracer->processes, process)
 		if (process_is_visible(process))
 			forget_client_in(process);
+	/* Until the next client comes, a signal that this one passed must not stall the program. */
 	tracer->policy =
-		(struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals };
+		(struct tracer_policy){ .suppressed_signals = tracer->policy.suppressed_signals,
+					.passed_signals = tracer->policy.passed_signals };
 	tracer_release(tracer);
 	array_free(&client->thread_list);
 	buffer_free(&client->upload.lines);

@@ -44,8 +44,7 @@ static bool is_harmless(struct scanner packet)
 		if (scan_literal(&rest, harmless_prefixes[i]))
 			return true;
 	}
-	return scan_end(&packet) ||
-	       memchr(harmless_letters, *packet.next, strlen(harmless_letters));
+	return scan_end(&packet) || strchr(harmless_letters, *packet.next);
 }
 
 static void confine(struct thread *thread)

@@ -28,7 +28,8 @@ static void run(struct script *script, struct scanner replies)
 FUZZ_TARGET(script)
 {
 	const char *divider = memmem(input.next, scanner_left(&input), "\n%%\n", strlen("\n%%\n"));
-	struct scanner source = fuzz_take(&input, divider ? (size_t)(divider - input.next) : SIZE_MAX);
+	struct scanner source =
+		fuzz_take(&input, divider ? (size_t)(divider - input.next) : SIZE_MAX);
 	struct script script = { .path = "fuzz" };
 	variable_list variables = { 0 };
 	struct error error;

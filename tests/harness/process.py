@@ -41,6 +41,13 @@ class Process:
         """The text of one of its files under /proc."""
         return Path(f"/proc/{self.pid}/{name}").read_text()
 
+    def status(self, field):
+        """The first word of a field of its /proc status."""
+        return re.search(rf"(?m)^{field}:\s*(\S+)", self.proc("status"))[1]
+
+    def descriptors(self):
+        return sorted(map(int, os.listdir(f"/proc/{self.pid}/fd")))
+
     def send(self, text):
         self.popen.stdin.write(text.encode())
         self.popen.stdin.flush()
@@ -83,6 +90,10 @@ class Stub(Process):
     @property
     def port(self):
         return int(self.expect(r"Listening on port (\d+)\n", "stderr")[1])
+
+    @property
+    def launched_pid(self):
+        return int(self.expect(r"created; pid = (\d+)\n", "stderr")[1])
 
     def close(self):
         """Also fails the test if the stub crashed or a sanitizer spoke."""

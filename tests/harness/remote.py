@@ -2,6 +2,7 @@
 
 import re
 import socket
+import struct
 
 from harness import TIMEOUT
 
@@ -69,6 +70,11 @@ class Remote:
             assert reply[:1] in ("m", "l"), f"reading {name} gave {reply!r}"
             data += unescape(reply[1:].encode("latin-1"))
         return data
+
+    def reset(self):
+        """Hang up as a client that has crashed does."""
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.close()
 
     def close(self):
         self.socket.close()

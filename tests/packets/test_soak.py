@@ -1,0 +1,76 @@
+"""Attach, record and detach over and over, with the client cut off at random. See `make soak`."""
+
+import contextlib
+import os
+import random
+
+from harness import wait_for
+from harness.remote import Remote, frame
+
+CYCLES = int(os.environ.get("SOAK_CYCLES", 12))
+SEED = int(os.environ.get("SOAK_SEED", 1))
+FLAT_KILOBYTES = 1024
+
+
+def cycle(chance, pid, tick, watched):
+    """Yields each packet, and is sent its reply."""
+    trace_format = chance.choice(["bts", "pt"]) if os.uname().machine == "x86_64" else "bts"
+    assert (yield f"vAttach;{pid}").startswith("T")
+    assert (yield "QPassSignals:10") == "OK"
+    for thread in (yield "qfThreadInfo")[1:].split(","):
+        assert (yield f"Hg{thread}") == "OK"
+        assert (yield f"Qbtrace:{trace_format}") == "OK"
+    point = chance.choice([f"0,{tick},1", f"0,{tick},1", f"2,{watched},8"])
+    if (yield f"Z{point}") == "":
+        assert (yield f"Z0,{tick},1") == "OK"
+    for _ in range(chance.randint(1, 6)):
+        assert (yield "vCont;c").startswith("T")
+        assert "<btrace" in (yield "qXfer:btrace:read:all:0,fff")
+    assert (yield f"D;{pid}") == "OK"
+
+
+def run_until_cut(remote, packets, chance):
+    """Returns whether the client was cut off: within a packet, or just after one."""
+    reply = None
+    for _ in range(chance.randrange(30)):
+        try:
+            reply = remote.ask(packets.send(reply))
+        except StopIteration:
+            return False
+    with contextlib.suppress(StopIteration):
+        last = frame(packets.send(reply).encode())
+        remote.socket.sendall(last[:chance.choice([None, chance.randrange(len(last))])])
+        return True
+    return False
+
+
+def test_soak(limited_stub, steady, recorder, is_sanitized):
+    stub, chance = limited_stub(options=[f"--recorder={recorder}"]), random.Random(SEED)
+    clients, cuts, samples = 0, 0, []
+
+    @contextlib.contextmanager
+    def client():
+        nonlocal clients
+        with contextlib.closing(Remote(stub.port)) as remote:
+            remote.handshake()
+            assert remote.ask("!") == "OK"
+            yield remote
+            if chance.random() < 0.5:
+                remote.reset()
+        clients += 1
+        wait_for(lambda: stub.stderr.count("listening for another") == clients, "the hang-up")
+
+    for _ in range(CYCLES):
+        with client() as remote:
+            cuts += run_until_cut(remote, cycle(chance, **steady.values), chance)
+        if steady.process.status("TracerPid") != "0":
+            with client() as remote:
+                assert remote.ask(f"D;{steady.pid:x}") == "OK"
+        steady.assert_as_it_was()
+        samples.append((int(stub.status("VmRSS")), len(stub.descriptors())))
+    steady.assert_right_result()
+    early, last = samples[CYCLES // 4], samples[-1]
+    print(f"\n{recorder}: {CYCLES} cycles, {cuts} cut off; after a quarter and at the end: "
+          f"{early[0]} and {last[0]} kB, {early[1]} and {last[1]} descriptors")
+    assert cuts and len({descriptors for _, descriptors in samples}) == 1
+    assert is_sanitized or last[0] - early[0] < FLAT_KILOBYTES
