@@ -1,5 +1,8 @@
 """Nothing that a program does to its own memory hurts the stub or spoils a reply."""
 
+import os
+import re
+
 import pytest
 
 from harness.script import ERROR, run_script
@@ -32,3 +35,25 @@ def test_a_list_of_libraries_that_is_too_long(limited_stub, program):
         match {ERROR}
         send c
         match W00.*""")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SCRIBBLE_SEEDS", 2))))
+@pytest.mark.parametrize("part", ["ring", "slots", "cache"])
+def test_scribbling_on_what_the_translator_shares(limited_stub, program, part, trace_format, seed):
+    """Only a spoiled ring leaves the program itself sound."""
+    is_ring = part == "ring"
+    stub = limited_stub(program("hostile.c"), f"scribbles_on_{part}", seed,
+                        options=["--recorder=translate"])
+    reply, = run_script(stub, f"""
+        handshake
+        send !
+        send Qbtrace:{trace_format}
+        expect OK
+        send c
+        match (?<stop>{"T1e" if is_ring else "T..|W01|X.."}).*
+        print ${{stop}}""")
+    assert not re.search(r"line \d+: (?!numbers)", stub.stderr), "it found nothing to scribble on"
+    if reply[0] == "T":
+        run_script(stub, "handshake\nsend !\n" + "read btrace all\nsend s\nmatch [TXW].*\n" * 3 +
+                   "send Qbtrace:off\nexpect OK\nsend k")
+    run_script(stub, f"handshake\nsend !\nsend vRun;{b'/bin/true'.hex()}\nsend c\nmatch W00.*")

@@ -16,14 +16,15 @@ def meddle(remote, steady, runs):
     remote.handshake()
     for thread in remote.ask("qfThreadInfo")[1:].split(","):
         assert remote.ask(f"Hg{thread}") == remote.ask("Qbtrace:bts") == "OK"
-    assert remote.ask("QPassSignals:10") == remote.ask(f"Z0,{steady.values['tick']},1") == "OK"
-    assert remote.ask("vCont;c").startswith("T05")
-    if not runs:
-        assert remote.ask(f"Z2,{steady.values['watched']},8") in ("OK", "")
-        return
-    assert remote.ask(f"Z0,{steady.values['tick']},1;X3,220027") == "OK"
+    condition = ";X3,220027" if runs else ""  # never true
+    assert remote.ask("QPassSignals:10") == "OK"
+    assert remote.ask(f"Z0,{steady.values['tick']},1{condition}") == "OK"
     remote.send("vCont;c")
-    steady.assert_running()
+    if runs:
+        steady.assert_running()
+    else:
+        assert remote.receive().startswith("T05")
+        assert remote.ask(f"Z2,{steady.values['watched']},8") in ("OK", "")
 
 
 def has_ended(pid):
