@@ -72,6 +72,8 @@ AS_IF([test "$enable_client" != no],
    NEED_LIBRARY([JANSSON_LIBS], [jansson], [json_loadb], [jansson.h], [libjansson-dev])
    AC_CHECK_LIB([pcre2-8], [pcre2_compile_8], [PCRE2_LIBS=-lpcre2-8],
      [AC_MSG_ERROR([libpcre2 is missing; install the Debian package libpcre2-dev])])
+   NEED_LIBRARY([DEFLATE_LIBS], [deflate], [libdeflate_zlib_decompress], [libdeflate.h],
+     [libdeflate-dev])
    NEED_LIBRARY([Z_LIBS], [z], [crc32_z], [zlib.h], [zlib1g-dev])
    AC_CHECK_LIB([stdc++], [__cxa_demangle], [DEMANGLE_LIBS=-lstdc++],
      [AC_MSG_ERROR([libstdc++ is missing; install the Debian package g++])])
@@ -81,7 +83,7 @@ AS_IF([test "$enable_client" != no],
    AC_SUBST([XML2_CFLAGS], [$($XML2_CONFIG --cflags)])
    XML2_LIBS=$($XML2_CONFIG --libs)
    AC_SUBST([CLIENT_LIBS],
-     ["$EXPAT_LIBS $XML2_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
+     ["$EXPAT_LIBS $XML2_LIBS $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
 
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])

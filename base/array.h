@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define ARRAY(type) \
@@ -28,7 +29,23 @@
 	for (__typeof__(*(array)->items) *(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->count; (item)++)
 
+#define array_sort(array, compare) \
+	((array)->count > 0 ? qsort((array)->items, (array)->count, \
+				    sizeof(__typeof__(*(array)->items)), compare) \
+			    : (void)0)
+
 #define array_free(array) \
 	(free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 
 bool array_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
+
+/* For the comparisons that sorting takes. */
+static inline int order_of(uint64_t left, uint64_t right)
+{
+	return (left > right) - (left < right);
+}
+
+static inline int compare_uint64(const void *left, const void *right)
+{
+	return order_of(*(const uint64_t *)left, *(const uint64_t *)right);
+}

@@ -26,5 +26,6 @@ extern const struct argp remote_argp;
 extern const struct argp stage_argp;
 
 extern const struct command record_command, log_command, export_command;
+extern const struct command probe_command;
 extern const struct command script_command;
 extern const struct command send_command;

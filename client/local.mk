@@ -10,6 +10,7 @@ libclient_a_SOURCES = \
 	client/command.h \
 	client/export.c \
 	client/log.c \
+	client/probe.c \
 	client/reading.c client/reading.h \
 	client/record.c \
 	client/remote_options.c \
@@ -45,17 +46,28 @@ client/script/dtds.inc: $(srcdir)/protocol/dtd $(srcdir)/protocol/dtd/*.dtd
 client/script/validator.$(OBJEXT): client/script/dtds.inc
 
 libclient_a_SOURCES += \
+	client/cpu/abi.c client/cpu/abi.h \
 	client/cpu/cpu.c client/cpu/cpu.h \
 	client/cpu/x86.c
 
 libclient_a_SOURCES += \
 	client/debuginfo/debug_file.c client/debuginfo/debug_file.h \
 	client/debuginfo/demangle.c client/debuginfo/demangle.h \
+	client/debuginfo/die.c client/debuginfo/die.h \
 	client/debuginfo/elf_file.c client/debuginfo/elf_file.h \
+	client/debuginfo/function.c client/debuginfo/function.h \
+	client/debuginfo/function_search.c client/debuginfo/function_search.h \
 	client/debuginfo/module.c client/debuginfo/module.h \
+	client/debuginfo/name_index.c client/debuginfo/name_index.h \
+	client/debuginfo/name_pattern.c client/debuginfo/name_pattern.h \
+	client/debuginfo/scope.c client/debuginfo/scope.h \
+	client/debuginfo/sections.c client/debuginfo/sections.h \
 	client/debuginfo/source_map.c client/debuginfo/source_map.h \
+	client/debuginfo/statement.c client/debuginfo/statement.h \
 	client/debuginfo/symbol_sources.c client/debuginfo/symbol_sources.h \
-	client/debuginfo/symbols.c client/debuginfo/symbols.h
+	client/debuginfo/symbols.c client/debuginfo/symbols.h \
+	client/debuginfo/type.c client/debuginfo/type.h \
+	client/debuginfo/units.c client/debuginfo/units.h
 
 libclient_a_SOURCES += \
 	client/recording/description.c client/recording/description.h \
@@ -91,4 +103,26 @@ libclient_a_SOURCES += \
 	client/export/perfetto.c client/export/perfetto.h \
 	client/export/progress.c client/export/progress.h \
 	client/export/report.c client/export/report.h
+
+libclient_a_SOURCES += \
+	client/probe/answers.h \
+	client/probe/binary.c client/probe/binary.h \
+	client/probe/definition.c \
+	client/probe/expression.c client/probe/expression.h \
+	client/probe/fetch.c client/probe/fetch.h \
+	client/probe/flow.c client/probe/flow.h \
+	client/probe/line_listing.c \
+	client/probe/location.c client/probe/location.h \
+	client/probe/object.c client/probe/object.h \
+	client/probe/place.c client/probe/place.h \
+	client/probe/probe.c client/probe/probe.h \
+	client/probe/repeats.c client/probe/repeats.h \
+	client/probe/site.c client/probe/site.h \
+	client/probe/source_text.c client/probe/source_text.h \
+	client/probe/spec.c client/probe/spec.h \
+	client/probe/term.c client/probe/term.h \
+	client/probe/value_spec.c client/probe/value_spec.h \
+	client/probe/variable_listing.c \
+	client/probe/where.c \
+	client/probe/words.h
 endif

@@ -17,7 +17,8 @@ Elf *elf_file_open(const char *path, struct error *error)
 		return NULL;
 	}
 	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	/* A private mapping lets debug_sections_open() rewrite section headers. */
+	elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	/* A recording can hold more files than we may keep open. */
 	if (!elf || elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) < 0) {
 		error_set(error, -ENOEXEC, "%s is not an ELF file", path);
@@ -77,4 +78,88 @@ addr_t elf_file_base(Elf *elf)
 	size_t next = 0;
 
 	return elf_file_next_load(elf, &next, &segment) ? segment.p_vaddr : 0;
+}
+
+const uint8_t *elf_file_bytes(Elf *elf, addr_t address, size_t *size, uint64_t *offset)
+{
+	size_t file_size;
+	const char *file = elf_rawfile(elf, &file_size);
+	GElf_Phdr segment;
+
+	for (size_t next = 0; file && elf_file_next_load(elf, &next, &segment);) {
+		if (!range_contains(range_at(segment.p_vaddr, segment.p_filesz), address) ||
+		    range_at(segment.p_offset, segment.p_filesz).end > file_size)
+			continue;
+		*offset = segment.p_offset + (address - segment.p_vaddr);
+		*size = segment.p_filesz - (address - segment.p_vaddr);
+		return (const uint8_t *)file + *offset;
+	}
+	return NULL;
+}
+
+bool elf_file_next_symbol(Elf *elf, struct elf_symbol_cursor *cursor)
+{
+	GElf_Shdr header;
+
+	while (!gelf_getsym(cursor->table, cursor->next++, &cursor->entry)) {
+		cursor->section = elf_nextscn(elf, cursor->section);
+		if (!gelf_getshdr(cursor->section, &header))
+			return false;
+		cursor->table = header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM
+					? elf_getdata(cursor->section, NULL)
+					: NULL;
+		cursor->names = header.sh_link;
+		cursor->next = 0;
+	}
+	cursor->name = elf_strptr(elf, cursor->names, cursor->entry.st_name) ?: "";
+	return true;
+}
+
+bool elf_symbol_is(const struct elf_symbol_cursor *cursor, const char *name)
+{
+	size_t size = strlen(name);
+
+	return strncmp(cursor->name, name, size) == 0 && strchr("@", cursor->name[size]);
+}
+
+static bool get_relocation(Elf_Data *table, int index, GElf_Rela *relocation)
+{
+	GElf_Rel plain;
+
+	if (!table || table->d_type != ELF_T_REL)
+		return gelf_getrela(table, index, relocation);
+	if (!gelf_getrel(table, index, &plain))
+		return false;
+	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
+static bool is_named(Elf *elf, Elf_Scn *symbols, size_t index, const char *name)
+{
+	GElf_Shdr header;
+	GElf_Sym entry;
+
+	return gelf_getshdr(symbols, &header) &&
+	       gelf_getsym(elf_getdata(symbols, NULL), (int)index, &entry) &&
+	       strcmp(elf_strptr(elf, header.sh_link, entry.st_name) ?: "", name) == 0;
+}
+
+bool elf_file_find_relocation(Elf *elf, unsigned type, const char *name, addr_t *address)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Rela entry;
+
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
+			continue;
+		for (int i = 0; get_relocation(elf_getdata(section, NULL), i, &entry); i++) {
+			*address = entry.r_offset;
+			if (GELF_R_TYPE(entry.r_info) == type &&
+			    is_named(elf, elf_getscn(elf, header.sh_link), GELF_R_SYM(entry.r_info),
+				     name))
+				return true;
+		}
+	}
+	return false;
 }

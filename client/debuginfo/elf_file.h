@@ -24,3 +24,23 @@ bool elf_file_bias(Elf *elf, uint64_t offset, struct range mapped, addr_t *bias)
 
 /* The lowest address that the file asks for. */
 addr_t elf_file_base(Elf *elf);
+
+/* The bytes of the file from `address` to the end of its segment, or NULL. */
+const uint8_t *elf_file_bytes(Elf *elf, addr_t address, size_t *size, uint64_t *offset);
+
+/* Steps through the symbols of both tables. The cursor starts zeroed, and `elf` may be NULL. */
+struct elf_symbol_cursor {
+	GElf_Sym entry;
+	const char *name; /* it may end in @VERSION */
+	Elf_Scn *section;
+	Elf_Data *table;
+	size_t names;
+	int next;
+};
+bool elf_file_next_symbol(Elf *elf, struct elf_symbol_cursor *cursor);
+
+/* Whether the symbol is `name`, in any version. */
+bool elf_symbol_is(const struct elf_symbol_cursor *cursor, const char *name);
+
+/* The address that a relocation of `type` fills in for the symbol `name`. */
+bool elf_file_find_relocation(Elf *elf, unsigned type, const char *name, addr_t *address);

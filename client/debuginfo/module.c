@@ -18,6 +18,51 @@ int module_open(struct module *module, const char *path, const struct module_fil
 	return 0;
 }
 
+struct companion {
+	Elf *owner;
+	bool (*belongs)(Elf *owner, Elf *candidate);
+	Elf *found;
+	struct buffer path;
+};
+
+static bool try_companion(void *context, const char *path)
+{
+	struct companion *companion = context;
+	struct error ignored;
+	Elf *candidate = elf_file_open(path, &ignored);
+
+	if (!candidate || !companion->belongs(companion->owner, candidate)) {
+		elf_end(candidate);
+		return false;
+	}
+	companion->found = candidate;
+	buffer_add_string(&companion->path, path);
+	return true;
+}
+
+int module_open_local(struct module *module, const char *path, const char *const *directories,
+		      struct error *error)
+{
+	struct companion debug = { .belongs = debug_file_matches };
+	struct companion supplement = { .belongs = debug_file_is_supplement };
+	int status = module_open(module, path, &(struct module_files){ .binary = path }, error);
+
+	if (status < 0)
+		return status;
+	debug.owner = module->binary;
+	if (!debug_file_has_dwarf(module->binary))
+		debug_file_search(module->binary, path, directories, try_companion, &debug);
+	supplement.owner = debug.found ?: module->binary;
+	debug_file_search_supplement(supplement.owner,
+				     debug.found ? buffer_string(&debug.path) : path, directories,
+				     try_companion, &supplement);
+	module->debug = debug.found;
+	module->supplement = supplement.found;
+	buffer_free(&debug.path);
+	buffer_free(&supplement.path);
+	return 0;
+}
+
 void module_close(struct module *module)
 {
 	source_map_close(module->source_map);
@@ -27,6 +72,7 @@ void module_close(struct module *module)
 	elf_end(module->supplement);
 	elf_end(module->debug);
 	elf_end(module->binary);
+	inflated_free(&module->inflated);
 	free(module->name);
 	*module = (struct module){ 0 };
 }
@@ -48,10 +94,10 @@ Dwarf *module_dwarf(struct module *module)
 		return module->dwarf;
 	module->has_read_dwarf = true;
 	is_separate = module->debug && debug_file_has_dwarf(module->debug);
-	module->dwarf =
-		dwarf_begin_elf(is_separate ? module->debug : module->binary, DWARF_C_READ, NULL);
+	module->dwarf = debug_sections_open(is_separate ? module->debug : module->binary,
+					    &module->inflated);
 	if (module->dwarf && module->supplement &&
-	    (module->supplement_dwarf = dwarf_begin_elf(module->supplement, DWARF_C_READ, NULL)))
+	    (module->supplement_dwarf = debug_sections_open(module->supplement, &module->inflated)))
 		dwarf_setalt(module->dwarf, module->supplement_dwarf);
 	return module->dwarf;
 }

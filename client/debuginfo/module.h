@@ -1,6 +1,7 @@
 /* A program or library with its debug information. Addresses are those in the file. */
 #pragma once
 
+#include "client/debuginfo/sections.h"
 #include "client/debuginfo/source_map.h"
 #include "client/debuginfo/symbols.h"
 
@@ -17,12 +18,17 @@ struct module {
 	bool has_read_symbols, has_read_dwarf;
 	struct symbols symbols;
 	Dwarf *dwarf, *supplement_dwarf;
+	struct inflated inflated;
 	struct source_map *source_map;
 };
 
 /* `path` is where the binary was when it ran. module_close() may follow even a failure. */
 int module_open(struct module *module, const char *path, const struct module_files *files,
 		struct error *error);
+
+/* The same for a file on this machine. `directories` is as for debug_file_search(). */
+int module_open_local(struct module *module, const char *path, const char *const *directories,
+		      struct error *error);
 void module_close(struct module *module);
 
 const struct symbols *module_symbols(struct module *module);

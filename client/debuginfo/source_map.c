@@ -88,25 +88,9 @@ static void *innermost_owner(const span_list *spans, addr_t address)
 
 static char *title_of(Dwarf_Die *die)
 {
-	Dwarf_Attribute attribute;
-	const char *symbol =
-		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	const char *symbol = die_linkage_name(die);
 
 	return (symbol ? demangle(symbol) : NULL) ?: strdup(dwarf_diename(die) ?: "??");
-}
-
-static struct source_line call_site_of(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word file, line;
-	Dwarf_Files *files;
-	Dwarf_Die unit;
-
-	if (dwarf_formudata(dwarf_attr(die, DW_AT_call_file, &attribute), &file) < 0 ||
-	    dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &line) < 0 ||
-	    dwarf_getsrcfiles(dwarf_diecu(die, &unit, NULL, NULL), &files, NULL) < 0)
-		return (struct source_line){ 0 };
-	return (struct source_line){ dwarf_filesrc(files, file, NULL, NULL), (unsigned)line };
 }
 
 static const struct inlined *add_copy(struct unit *unit, Dwarf_Die *die,
@@ -116,7 +100,7 @@ static const struct inlined *add_copy(struct unit *unit, Dwarf_Die *die,
 
 	if (!copy)
 		return outer;
-	*copy = (struct inlined){ title_of(die), call_site_of(die), outer,
+	*copy = (struct inlined){ title_of(die), die_call_site(die), outer,
 				  outer ? outer->depth + 1 : 1, (unsigned)unit->copies.count };
 	if (!copy->title || !array_push(&unit->copies, copy)) {
 		free(copy->title);

@@ -1,14 +1,7 @@
 /* From an address in a binary to its source line and the inlined calls that it is inside. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "base/address.h"
-
-struct source_line {
-	const char *file; /* NULL if unknown */
-	unsigned number;
-};
+#include "client/debuginfo/die.h"
 
 /* One copy of an inlined function. */
 struct inlined {

@@ -63,7 +63,7 @@ static bool add_entry(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, 
 				 .is_global = GELF_ST_BIND(entry->st_info) != STB_LOCAL };
 
 	/* Names that begin with a dollar mark code and data on ARM. */
-	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !name || !*name ||
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !*name ||
 	    *name == '$' || !range_contains(section, entry->st_value))
 		return true;
 	if (entry->st_size == 0) {
@@ -75,20 +75,9 @@ static bool add_entry(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, 
 
 bool symbols_add_tables(struct symbols *symbols, Elf *elf)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		Elf_Data *data;
-		GElf_Sym entry;
-
-		if (!gelf_getshdr(section, &header) ||
-		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		data = elf_getdata(section, NULL);
-		for (int i = 0; gelf_getsym(data, i, &entry); i++)
-			if (!add_entry(symbols, elf, &entry,
-				       elf_strptr(elf, header.sh_link, entry.st_name)))
-				return false;
-	}
+	for (struct elf_symbol_cursor cursor = { 0 }; elf_file_next_symbol(elf, &cursor);)
+		if (!add_entry(symbols, elf, &cursor.entry, cursor.name))
+			return false;
 	return true;
 }
 

@@ -6,11 +6,6 @@
 #include "client/debuginfo/demangle.h"
 #include "client/debuginfo/symbol_sources.h"
 
-static int order_of(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
 /* Of aliases, `puts` comes before `_IO_puts` and `__GI__IO_puts`. */
 static int compare_by_address(const void *a, const void *b)
 {

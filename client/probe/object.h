@@ -1,0 +1,42 @@
+/* Following the members and subscripts of a value, from its variable to the thing that is read. */
+#pragma once
+
+#include "client/debuginfo/type.h"
+#include "client/probe/location.h"
+
+struct object {
+	const struct binary *binary;
+	const struct site *site;
+	const char *text; /* the whole value, for messages */
+
+	bool has_type;
+	struct type type;
+	unsigned bit_size; /* zero unless it is a bit-field */
+
+	/*
+	 * A variable may be in pieces, so it is not looked for until the wanted part is known.
+	 * Till then `location` has only that part's offset.
+	 */
+	bool is_unplaced;
+	Dwarf_Die variable;
+	struct location location;
+};
+
+/* These three fill in an object that has only its first three members. */
+void object_from_variable(struct object *object, Dwarf_Die *variable);
+void object_from_register(struct object *object, const struct abi_register *source);
+int object_from_result(struct object *object, struct error *error);
+
+int object_access(struct object *object, const struct access *access, struct error *error);
+
+/* Makes it what it refers to, if it is a C++ reference. */
+void object_follow_reference(struct object *object);
+
+/* Makes a pointer what it points at. */
+void object_follow(struct object *object);
+
+/* Looks for its first `bits` bits. If they are in memory, the term becomes their address. */
+void object_place(struct object *object, uint64_t bits);
+
+/* Makes the term those bits themselves, of which there are 64 at most. */
+void object_read(struct object *object, unsigned bits, bool is_signed);
