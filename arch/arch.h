@@ -112,6 +112,8 @@ struct arch {
 	long (*foreign_syscall)(long number);
 	/* Whether the kernel will rewind the PC and call again, unless a handler runs first. */
 	bool (*will_restart_syscall)(const void *general);
+	/* Stops it from doing so. NULL if the kernel sees to that when the PC is changed. */
+	void (*cancel_restart)(void *general);
 	/* Has a call that failed with EINTR only because we stopped the thread start again. */
 	bool (*undo_interruption)(void *general);
 	/* Sets up a call by the system call instruction at `pc`. NULL if never needed. */

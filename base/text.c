@@ -53,6 +53,20 @@ void text_add_xml(struct buffer *out, const char *text)
 	}
 }
 
+void text_add_json(struct buffer *out, const char *text)
+{
+	struct buffer printable = { 0 };
+
+	text_add_printable(&printable, text, strlen(text));
+	for (const char *next = buffer_string(&printable); *next; next++) {
+		if (*next == '"' || *next == '\\')
+			buffer_add_char(out, '\\');
+		buffer_add_char(out, *next);
+	}
+	out->failed |= printable.failed;
+	buffer_free(&printable);
+}
+
 void text_add_shell_word(struct buffer *out, const char *word)
 {
 	buffer_add_char(out, '\'');

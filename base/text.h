@@ -13,5 +13,8 @@ void text_add_printable(struct buffer *out, const char *text, size_t size);
 /* Also escapes markup, for an XML attribute or element. */
 void text_add_xml(struct buffer *out, const char *text);
 
+/* Also escapes quotes and backslashes, for the inside of a JSON string. */
+void text_add_json(struct buffer *out, const char *text);
+
 /* Quotes `word` so that a POSIX shell reads it back unchanged. Every byte is kept. */
 void text_add_shell_word(struct buffer *out, const char *word);

@@ -44,6 +44,9 @@ libstub_a_SOURCES += \
 	server/packets/btrace.c server/packets/btrace.h \
 	server/packets/dispatch.c server/packets/dispatch.h \
 	server/packets/lifetime.c \
+	server/packets/lldb.c \
+	server/packets/lldb_request.c server/packets/lldb_request.h \
+	server/packets/lldb_trace.c server/packets/lldb_trace.h \
 	server/packets/memory.c \
 	server/packets/monitor.c \
 	server/packets/program.c server/packets/program.h \
@@ -89,6 +92,7 @@ libstub_a_SOURCES += \
 
 libstub_a_SOURCES += \
 	server/trace/bts_encoder.c server/trace/bts_encoder.h \
+	server/trace/process_trace.c server/trace/process_trace.h \
 	server/trace/recorder.h \
 	server/trace/software.c server/trace/software.h \
 	server/trace/step.c \

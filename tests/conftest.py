@@ -90,13 +90,18 @@ def trace_format(request):
 
 
 @pytest.fixture
-def debug(start_stub, start_gdb):
+def launch_stub(start_stub):
+    """launch_stub(argv, recorder): a Stub whose program takes the same path as the oracle's."""
+    # The path through libc depends on where the stack is, so the environment is empty in both.
+    return lambda argv, recorder: start_stub(
+        *argv, env={}, options=["--once", "--no-startup-with-shell", f"--recorder={recorder}"])
+
+
+@pytest.fixture
+def debug(launch_stub, start_gdb):
     """debug(argv, recorder): a Gdb at begin() of a launched program. Its `stub` is the Stub."""
     def start(argv, recorder="auto"):
-        # The path through libc depends on where the stack is, so the environment is empty here
-        # and in the oracle.
-        stub = start_stub(*argv, env={},
-                          options=["--once", "--no-startup-with-shell", f"--recorder={recorder}"])
+        stub = launch_stub(argv, recorder)
         gdb = start_gdb(argv[0])
         gdb.stub = stub
         gdb.connect(stub)

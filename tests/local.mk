@@ -17,7 +17,7 @@ LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
-	tests/conftest.py tests/gdb tests/harness tests/packets tests/programs tests/pytest.ini \
+	tests/conftest.py tests/gdb tests/harness tests/lldb tests/packets tests/programs tests/pytest.ini \
 	tests/run tests/tools tests/unit/unit.h
 
 # Keeps the count as the last line of `make check`.

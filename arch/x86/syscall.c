@@ -69,6 +69,11 @@ bool x86_will_restart_syscall_64(const void *general)
 	return will_restart((int32_t)r->orig_rax, (long)r->rax);
 }
 
+void x86_cancel_restart_64(void *general)
+{
+	((struct x86_general_64 *)general)->orig_rax = UINT64_MAX;
+}
+
 bool x86_undo_interruption_64(void *general)
 {
 	struct x86_general_64 *r = general;
@@ -88,7 +93,7 @@ void x86_set_syscall_64(void *general, addr_t pc, const struct syscall_call *cal
 		*arguments[i] = call->arguments[i];
 	r->rip = pc;
 	r->rax = call->number;
-	r->orig_rax = UINT64_MAX; /* so that the kernel restarts no earlier call */
+	x86_cancel_restart_64(general);
 }
 
 void x86_get_syscall_32(const void *general, struct syscall_call *call)
@@ -109,6 +114,11 @@ bool x86_will_restart_syscall_32(const void *general)
 	const struct x86_general_32 *r = general;
 
 	return will_restart((int32_t)r->orig_eax, (int32_t)r->eax);
+}
+
+void x86_cancel_restart_32(void *general)
+{
+	((struct x86_general_32 *)general)->orig_eax = UINT32_MAX;
 }
 
 bool x86_undo_interruption_32(void *general)
@@ -134,7 +144,7 @@ void x86_set_syscall_32(void *general, addr_t pc, const struct syscall_call *cal
 		*arguments[i] = call->arguments[i];
 	r->eip = pc;
 	r->eax = call->number;
-	r->orig_eax = UINT32_MAX;
+	x86_cancel_restart_32(general);
 }
 
 long x86_syscall_number_32(long number)

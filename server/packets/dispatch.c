@@ -6,9 +6,10 @@
 #include "protocol/codec.h"
 
 static const struct packet *const families[] = {
-	memory_packets,	  resume_packets,   breakpoint_packets, register_packets,
-	thread_packets,	  transfer_packets, btrace_packets,	setup_packets,
-	lifetime_packets, monitor_packets,  traceframe_packets, tracepoint_packets,
+	memory_packets,	  resume_packets,     breakpoint_packets, register_packets,
+	thread_packets,	  transfer_packets,   btrace_packets,	  setup_packets,
+	lifetime_packets, monitor_packets,    traceframe_packets, tracepoint_packets,
+	lldb_packets,	  lldb_trace_packets,
 };
 
 /* GDB reads an error in words as data after these, unless it has said `error-message+`. */
@@ -18,6 +19,15 @@ int reply_ok_if(struct buffer *reply, int status)
 {
 	if (status == 0)
 		buffer_add_string(reply, "OK");
+	return status;
+}
+
+int reply_with_json(struct buffer *reply, struct buffer *json)
+{
+	int status = buffer_status(json);
+
+	binary_encode(reply, json->data, json->size);
+	buffer_free(json);
 	return status;
 }
 
@@ -33,9 +43,12 @@ int reply_to_switch(struct scanner *args, struct buffer *reply, bool *value)
 static bool scan_name(struct scanner *packet, const char *name)
 {
 	struct scanner rest = *packet;
+	const char *next = name;
 
-	if (name[0] != *packet->next || !scan_literal(&rest, name) ||
-	    (name[1] && !scan_end(&rest) && !strchr(":;,", *rest.next)))
+	while (*next && *next != '*')
+		if (!scan_char(&rest, *next++))
+			return false;
+	if (name[1] && !*next && !scan_end(&rest) && !strchr(":;,", *rest.next))
 		return false;
 	*packet = rest;
 	return true;

@@ -11,7 +11,7 @@ enum {
 };
 
 struct packet {
-	const char *name;
+	const char *name; /* a final * means that the arguments follow with no separator */
 	/*
 	 * `args` is what follows the name. Returns zero to send `reply`, REPLY_LATER, or a negative
 	 * errno; -EINVAL means malformed. An empty reply means that the packet is unknown.
@@ -21,8 +21,9 @@ struct packet {
 
 /* Each ends with an empty row. */
 extern const struct packet breakpoint_packets[], btrace_packets[], lifetime_packets[],
-	memory_packets[], monitor_packets[], register_packets[], resume_packets[], setup_packets[],
-	thread_packets[], traceframe_packets[], tracepoint_packets[], transfer_packets[];
+	lldb_packets[], lldb_trace_packets[], memory_packets[], monitor_packets[],
+	register_packets[], resume_packets[], setup_packets[], thread_packets[],
+	traceframe_packets[], tracepoint_packets[], transfer_packets[];
 
 /* These come first while a trace frame is selected. */
 extern const struct packet in_traceframe_packets[];
@@ -34,6 +35,9 @@ void dispatch_refuse(struct session *session, const char *reason);
 
 /* Replies "OK" if `status` is zero, and passes it on. */
 int reply_ok_if(struct buffer *reply, int status);
+
+/* Frees `json`. It is escaped like binary data, since a brace would begin an escape. */
+int reply_with_json(struct buffer *reply, struct buffer *json);
 
 /* The ":0" or ":1" of a packet that turns something on or off. */
 int reply_to_switch(struct scanner *args, struct buffer *reply, bool *value);

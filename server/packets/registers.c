@@ -81,6 +81,21 @@ static int handle_read_one(struct session *session, struct scanner *args, struct
 	return add_register(reply, thread, number);
 }
 
+/*
+ * GDB itself clears the register that makes the kernel restart a system call. LLDB does not, and
+ * the thread would resume just short of its new PC. Test: test_call_from_a_blocked_system_call.
+ */
+static void prepare_jump_for_lldb(struct thread *thread, unsigned number, const void *value)
+{
+	const struct arch *arch = thread_arch(thread);
+	addr_t pc = thread_pc(thread);
+
+	if (number == arch->pc_register && arch->cancel_restart &&
+	    memcmp(value, &pc, arch->registers[number].size) != 0 &&
+	    registers_view(thread, REGSET_GENERAL))
+		arch->cancel_restart(registers_edit(thread, REGSET_GENERAL));
+}
+
 static int handle_write_one(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct thread *thread = session_stopped_thread(session);
@@ -93,6 +108,8 @@ static int handle_write_one(struct session *session, struct scanner *args, struc
 	    !scan_hex_exact(args, value, thread_arch(thread)->registers[number].size) ||
 	    !scan_end(args))
 		return -EINVAL;
+	if (session->client.features.is_lldb)
+		prepare_jump_for_lldb(thread, number, value);
 	return reply_ok_if(reply, flush(session, thread, register_write(thread, number, value)));
 }
 

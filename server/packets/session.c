@@ -11,6 +11,7 @@ void session_init(struct session *session, const struct options *options)
 	*session = (struct session){ .options = options };
 	session->tracer.policy.suppressed_signals = signal_bit(SIGINT) | signal_bit(SIGTRAP);
 	tracing_init(&session->tracing, &session->tracer, options->recorder);
+	process_trace_init(&session->process_trace, &session->tracing);
 	experiment_init(&session->experiment, &session->tracer);
 }
 
@@ -53,6 +54,13 @@ struct space *session_space(struct session *session)
 		return thread_space(thread);
 	process = session_process(session);
 	return process ? process->space : NULL;
+}
+
+struct thread *session_live_thread(struct session *session)
+{
+	struct process *process = session_process(session);
+
+	return process ? process_live_thread(process) : NULL;
 }
 
 void session_select(struct session *session, const struct thread *thread)
@@ -133,6 +141,7 @@ void session_forget_client(struct session *session)
 	buffer_free(&client->upload.lines);
 	buffer_free(&client->transfer.name);
 	buffer_free(&client->transfer.contents);
+	lldb_snapshot_free(&client->lldb_snapshot);
 	hostio_reset(&client->hostio);
 	*client = (struct client){ 0 };
 }

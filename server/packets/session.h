@@ -5,10 +5,11 @@
 #include "server/objects/hostio.h"
 #include "server/objects/program_view.h"
 #include "server/options.h"
+#include "server/packets/lldb_trace.h"
 #include "server/packets/program.h"
 #include "server/packets/thread_id.h"
 #include "server/process/tracer.h"
-#include "server/trace/tracing.h"
+#include "server/trace/process_trace.h"
 #include "server/tracepoint/experiment.h"
 #include "server/transport/link.h"
 
@@ -40,6 +41,7 @@ struct client {
 	} transfer; /* the qXfer object being read */
 	struct hostio hostio;
 	struct trace_request btrace[2]; /* by enum trace_format */
+	struct lldb_snapshot lldb_snapshot;
 	struct {
 		bool is_selected;
 		uint64_t serial;
@@ -56,6 +58,7 @@ struct session {
 	struct client client;
 	struct tracer tracer;
 	struct tracing tracing;
+	struct process_trace process_trace;
 	struct experiment experiment;
 	struct program program;
 
@@ -76,6 +79,9 @@ struct thread *session_thread(struct session *session);
 
 /* The process that Hg chose, even if that thread has ended. Else NULL, with the error set. */
 struct process *session_process(struct session *session);
+
+/* A thread that can stand for that process, or NULL. */
+struct thread *session_live_thread(struct session *session);
 
 /* The memory that the chosen thread sees. Else NULL, with the error set. */
 struct space *session_space(struct session *session);

@@ -69,6 +69,7 @@ static int handle_supported(struct session *session, struct scanner *args, struc
 	scan_char(args, ':');
 	while (!scan_end(args))
 		take_feature(session, scan_field(args, ';'), reply);
+	policy->execs |= features->is_lldb; /* it expects them without asking */
 	policy->rewinds_program_breakpoints = features->swbreak && !features->is_lldb;
 	return 0;
 }

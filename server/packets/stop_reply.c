@@ -127,6 +127,15 @@ static void add_reason(struct session *session, struct buffer *reply, struct thr
 	}
 }
 
+/* LLDB takes these for a SIGTRAP unless they are named in its own way. */
+static void add_lldb_reason(struct buffer *reply, const struct event *event)
+{
+	if (event->kind == EVENT_EXEC)
+		buffer_add_string(reply, "reason:exec;");
+	else if (event->kind == EVENT_VFORK_DONE)
+		buffer_add_string(reply, "reason:vforkdone;");
+}
+
 static void write_stop(struct session *session, struct buffer *reply, struct thread *thread,
 		       const struct event *event)
 {
@@ -138,6 +147,8 @@ static void write_stop(struct session *session, struct buffer *reply, struct thr
 	if (disabled & DISABLE_T)
 		return;
 	add_reason(session, reply, thread, event);
+	if (session->client.features.is_lldb)
+		add_lldb_reason(reply, event);
 	/* After an exec or attach, the client has yet to learn this program's register numbers. */
 	if (event->kind != EVENT_EXEC && !session->client.has_just_attached) {
 		add_register(reply, thread, arch->fp_register);
@@ -224,6 +235,15 @@ void stop_reply_restate(struct session *session, struct thread *thread, struct b
 	struct event event = stop_reply_restatement(thread, SIGTRAP);
 
 	session_select(session, thread);
+	write_stop(session, reply, thread, &event);
+}
+
+void stop_reply_describe(struct session *session, struct thread *thread, struct buffer *reply)
+{
+	struct event event = { .kind = EVENT_SIGNAL };
+
+	if (thread->tid == session->client.unacknowledged.tid)
+		event = stop_reply_restatement(thread, SIGTRAP);
 	write_stop(session, reply, thread, &event);
 }
 

@@ -12,6 +12,9 @@ bool stop_reply_take_next(struct session *session, struct buffer *reply);
 /* Writes why a stopped thread is stopped, for a client that did not see it happen. */
 void stop_reply_restate(struct session *session, struct thread *thread, struct buffer *reply);
 
+/* For any stopped thread. Only the one whose event was reported last has a signal. */
+void stop_reply_describe(struct session *session, struct thread *thread, struct buffer *reply);
+
 /* The same as an event. */
 struct event stop_reply_restatement(const struct thread *thread, int default_signal);
 

@@ -83,6 +83,9 @@ static int handle_list(struct session *session, struct scanner *args, struct buf
 
 	HASH_ITER(hh, session->tracer.threads, thread, next)
 		left += thread_is_visible(thread);
+	/* LLDB takes an empty list for a bare board, and makes up a process. */
+	if (left == 0 && client->features.is_lldb)
+		return -ESRCH;
 	client->thread_list.count = 0;
 	if (!array_reserve(&client->thread_list, left))
 		return -ENOMEM;

@@ -15,13 +15,6 @@ enum {
 	FIELDS_FROM_NAME_TO_CORE = 37 /* in /proc/PID/stat */
 };
 
-static struct thread *live_thread(struct session *session)
-{
-	struct process *process = session_process(session);
-
-	return process ? process_live_thread(process) : NULL;
-}
-
 static int read_features(struct session *session, struct scanner annex, struct buffer *out)
 {
 	struct process *process = session_process(session);
@@ -36,14 +29,14 @@ static int read_features(struct session *session, struct scanner annex, struct b
 
 static int read_auxv(struct session *session, struct scanner annex UNUSED, struct buffer *out)
 {
-	struct thread *thread = live_thread(session);
+	struct thread *thread = session_live_thread(session);
 
 	return thread ? auxv_read(thread->tid, out) : -ESRCH;
 }
 
 static int read_libraries(struct session *session, struct scanner annex, struct buffer *out)
 {
-	struct thread *thread = live_thread(session);
+	struct thread *thread = session_live_thread(session);
 	struct program_view view;
 
 	if (!thread)

@@ -264,7 +264,7 @@ int experiment_reset(struct experiment *experiment)
 void experiment_free(struct experiment *experiment)
 {
 	forget_definitions(experiment);
-	variables_free(&experiment->variables);
+	variable_table_free(&experiment->variables);
 	buffer_free(&experiment->user);
 	buffer_free(&experiment->notes);
 }

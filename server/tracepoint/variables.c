@@ -63,7 +63,7 @@ int64_t variable_value(const struct variable *variable, struct thread *thread)
 	return variable->builtin ? variable->builtin(thread) : variable->value;
 }
 
-void variables_free(variable_table *table)
+void variable_table_free(variable_table *table)
 {
 	array_for_each(variable, table)
 		free(variable->name);
@@ -72,7 +72,7 @@ void variables_free(variable_table *table)
 
 int variables_reset(variable_table *table)
 {
-	variables_free(table);
+	variable_table_free(table);
 	return variable_define(table, 1, builtins[0].name, 0);
 }
 

@@ -19,7 +19,7 @@ typedef ARRAY(struct variable) variable_table;
 
 /* Forgets all but $trace_timestamp, which clients expect to find. */
 int variables_reset(variable_table *table);
-void variables_free(variable_table *table);
+void variable_table_free(variable_table *table);
 
 /* Gives each its initial value. */
 void variables_rewind(variable_table *table);

@@ -4,8 +4,11 @@ FUZZ_CODE += tests/fuzz/agent.c
 FUZZ_CODE += tests/fuzz/dispatch.c
 FUZZ_CODE += tests/fuzz/framing.c
 FUZZ_CODE += tests/fuzz/link_map.c
+FUZZ_CODE += tests/fuzz/lldb_request.c
 FUZZ_CODE += tests/fuzz/options.c
 FUZZ_CODE += tests/fuzz/perf_ring.c
+FUZZ_CODE += tests/fuzz/traceframes.c
+FUZZ_CODE += tests/fuzz/tracepoint.c
 if TRANSLATOR
 FUZZ_CODE += tests/fuzz/ring.c
 endif
