@@ -17,7 +17,7 @@ enum {
 struct script_options {
 	struct stage_options stage;
 	const char *junit;
-	variable_list variables;
+	binding_list variables;
 	char **paths;
 	size_t count;
 };
@@ -30,7 +30,7 @@ static void parse_assignment(const char *text, struct argp_state *state)
 
 	if (!strchr(text, '='))
 		argp_error(state, "--set takes NAME=VALUE");
-	if (variables_set(&options->variables, name, value, &error) < 0)
+	if (bindings_set(&options->variables, name, value, &error) < 0)
 		argp_error(state, "%s", error.text);
 }
 
@@ -91,18 +91,18 @@ static const struct argp parser = {
 	.children = (const struct argp_child[]){ { .argp = &stage_argp }, { 0 } },
 };
 
-static int copy_variables(variable_list *copy, const variable_list *variables, struct error *error)
+static int copy_variables(binding_list *copy, const binding_list *variables, struct error *error)
 {
 	array_for_each(variable, variables)
-		if (variables_set(copy, scanner_of(variable->name),
-				  scanner_of_buffer(&variable->value), error) < 0)
+		if (bindings_set(copy, scanner_of(variable->name),
+				 scanner_of_buffer(&variable->value), error) < 0)
 			return -ENOMEM;
 	return 0;
 }
 
 static int load(struct script *script, const struct script_options *options, struct error *error)
 {
-	variable_list variables = { 0 };
+	binding_list variables = { 0 };
 	int status = file_read(&script->source, "%s",
 			       strcmp(script->path, "-") ? script->path : "/dev/stdin");
 
@@ -111,7 +111,7 @@ static int load(struct script *script, const struct script_options *options, str
 	status = copy_variables(&variables, &options->variables, error);
 	if (status == 0)
 		status = script_parse(script, &variables, error);
-	variables_free(&variables);
+	bindings_free(&variables);
 	return status;
 }
 
@@ -190,7 +190,7 @@ static int run_script(int argc, char **argv, struct error *error)
 	for (size_t i = 0; scripts && i < options.count; i++)
 		script_free(&scripts[i]);
 	free(scripts);
-	variables_free(&options.variables);
+	bindings_free(&options.variables);
 	return status;
 }
 

@@ -44,7 +44,7 @@ static int add_line(struct script *script, const struct script_line *line, struc
 }
 
 static int parse_line(struct script *script, struct script_line line, bool *has_reply,
-		      variable_list *variables, struct error *error)
+		      binding_list *variables, struct error *error)
 {
 	int status;
 
@@ -60,7 +60,7 @@ static int parse_line(struct script *script, struct script_line line, bool *has_
 	return status < 0 ? status : add_line(script, &line, error);
 }
 
-int script_parse(struct script *script, variable_list *variables, struct error *error)
+int script_parse(struct script *script, binding_list *variables, struct error *error)
 {
 	struct scanner source = scanner_of_buffer(&script->source);
 	struct script_line line = { 0 };

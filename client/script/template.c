@@ -10,7 +10,7 @@ enum {
 	LONGEST_TEXT = 16 << 20 /* values can double from one line to the next */
 };
 
-static struct variable *find_variable(const variable_list *variables, struct scanner name)
+static struct binding *find_variable(const binding_list *variables, struct scanner name)
 {
 	array_for_each(variable, variables)
 		if (scan_equals(&name, variable->name))
@@ -26,9 +26,9 @@ static bool is_name(struct scanner name)
 	return !scan_end(&name);
 }
 
-static struct variable *add_variable(variable_list *variables, struct scanner name)
+static struct binding *add_variable(binding_list *variables, struct scanner name)
 {
-	struct variable variable = { .name = strndup(name.next, scanner_left(&name)) };
+	struct binding variable = { .name = strndup(name.next, scanner_left(&name)) };
 
 	if (variable.name && array_push(variables, variable))
 		return &variables->items[variables->count - 1];
@@ -36,10 +36,10 @@ static struct variable *add_variable(variable_list *variables, struct scanner na
 	return NULL;
 }
 
-int variables_set(variable_list *variables, struct scanner name, struct scanner value,
-		  struct error *error)
+int bindings_set(binding_list *variables, struct scanner name, struct scanner value,
+		 struct error *error)
 {
-	struct variable *variable = find_variable(variables, name);
+	struct binding *variable = find_variable(variables, name);
 
 	if (!is_name(name))
 		return error_set(error, -EINVAL,
@@ -54,7 +54,7 @@ int variables_set(variable_list *variables, struct scanner name, struct scanner 
 	return 0;
 }
 
-void variables_free(variable_list *variables)
+void bindings_free(binding_list *variables)
 {
 	array_for_each(variable, variables) {
 		free(variable->name);
@@ -87,11 +87,11 @@ static int add_filtered(struct buffer *out, struct scanner value, struct scanner
 }
 
 /* `text` is just after the opening brace. */
-static int add_value(struct buffer *out, struct scanner *text, const variable_list *variables,
+static int add_value(struct buffer *out, struct scanner *text, const binding_list *variables,
 		     struct error *error)
 {
 	struct scanner filter = scan_field(text, '}'), name = scan_field(&filter, '|');
-	struct variable *variable = find_variable(variables, name);
+	struct binding *variable = find_variable(variables, name);
 
 	if (filter.end == text->end)
 		return error_set(error, -EINVAL, "a ${ has no }");
@@ -102,8 +102,8 @@ static int add_value(struct buffer *out, struct scanner *text, const variable_li
 	return add_filtered(out, scanner_of_buffer(&variable->value), filter, error);
 }
 
-static int add_quoted_value(struct buffer *out, struct scanner *text,
-			    const variable_list *variables, struct error *error)
+static int add_quoted_value(struct buffer *out, struct scanner *text, const binding_list *variables,
+			    struct error *error)
 {
 	struct buffer value = { 0 };
 	int status = add_value(&value, text, variables, error);
@@ -131,7 +131,7 @@ static int add_escaped(struct buffer *out, struct scanner *text, struct error *e
 	return 0;
 }
 
-static int expand(struct scanner text, const variable_list *variables, bool is_pattern,
+static int expand(struct scanner text, const binding_list *variables, bool is_pattern,
 		  struct buffer *out, struct error *error)
 {
 	int status = 0;
@@ -151,13 +151,13 @@ static int expand(struct scanner text, const variable_list *variables, bool is_p
 	return out->failed ? error_system(error, -ENOMEM, "cannot expand the text") : status;
 }
 
-int template_expand(struct scanner text, const variable_list *variables, struct buffer *out,
+int template_expand(struct scanner text, const binding_list *variables, struct buffer *out,
 		    struct error *error)
 {
 	return expand(text, variables, false, out, error);
 }
 
-int template_expand_pattern(struct scanner text, const variable_list *variables, struct buffer *out,
+int template_expand_pattern(struct scanner text, const binding_list *variables, struct buffer *out,
 			    struct error *error)
 {
 	return expand(text, variables, true, out, error);

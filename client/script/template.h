@@ -5,22 +5,22 @@
 #include "base/error.h"
 #include "protocol/scanner.h"
 
-struct variable {
+struct binding {
 	char *name;
 	struct buffer value;
 };
 
-typedef ARRAY(struct variable) variable_list;
+typedef ARRAY(struct binding) binding_list;
 
 /* `name` is letters, digits and underscores. */
-int variables_set(variable_list *variables, struct scanner name, struct scanner value,
-		  struct error *error);
-void variables_free(variable_list *variables);
+int bindings_set(binding_list *variables, struct scanner name, struct scanner value,
+		 struct error *error);
+void bindings_free(binding_list *variables);
 
 /* Appends the bytes that `text` stands for. */
-int template_expand(struct scanner text, const variable_list *variables, struct buffer *out,
+int template_expand(struct scanner text, const binding_list *variables, struct buffer *out,
 		    struct error *error);
 
 /* The same for a regular expression: escapes are left to it, and a value matches only itself. */
-int template_expand_pattern(struct scanner text, const variable_list *variables, struct buffer *out,
+int template_expand_pattern(struct scanner text, const binding_list *variables, struct buffer *out,
 			    struct error *error);

@@ -1,5 +1,6 @@
 """Child processes whose output is kept and that never outlive their test."""
 
+import contextlib
 import os
 import re
 import signal
@@ -72,7 +73,8 @@ class Process:
         except subprocess.TimeoutExpired:
             self.popen.kill()
             self.wait()
-        self.popen.stdin.close()
+        with contextlib.suppress(BrokenPipeError):
+            self.popen.stdin.close()
         print(f"--- {' '.join(self.argv)}: status {self.popen.returncode}")
         print(self.stdout[-3000:], self.stderr[-3000:], sep="")
         self._stdout.close()
