@@ -171,8 +171,8 @@ static void describe_cpu(const struct cpu *cpu, struct buffer *out)
 
 	if (!cpu || strcmp(cpu_vendor_for_decoder(cpu), nominal.vendor) != 0)
 		cpu = &nominal;
-	buffer_printf(out, "vendor_id : %s\ncpu family : %u\nmodel : %u\nstepping : %u\n", nominal.vendor,
-		      cpu->family, cpu->model, cpu->stepping);
+	buffer_printf(out, "vendor_id : %s\ncpu family : %u\nmodel : %u\nstepping : %u\n",
+		      nominal.vendor, cpu->family, cpu->model, cpu->stepping);
 }
 
 static int take_snapshot(struct lldb_snapshot *snapshot, struct process *process,
@@ -186,7 +186,8 @@ static int take_snapshot(struct lldb_snapshot *snapshot, struct process *process
 	DL_FOREACH(process->threads, thread) {
 		const struct recorder *recorder = thread->recorder;
 
-		if (status < 0 || !thread_is_visible(thread) || !recorder || recorder->request.format != TRACE_PT)
+		if (status < 0 || !thread_is_visible(thread) || !recorder ||
+		    recorder->request.format != TRACE_PT)
 			continue;
 		status = add_stream(snapshot, thread, error);
 		if (recorder->cpu)

@@ -58,7 +58,7 @@ struct recorder {
 	bool has_ptwrite, has_event_tracing;
 	const struct cpu *cpu; /* that wrote the trace; NULL if software did */
 	bool is_unclaimed;     /* it was inherited, and no client has asked for it yet */
-	bool is_process_wide; /* a process_trace started it */
+	bool is_process_wide;  /* a process_trace started it */
 };
 
 /* Every call is made with the thread stopped, but for `stop`, where it may be exiting. */

@@ -52,7 +52,7 @@ static void truncate_actions(trace_action_list *actions, size_t count)
 		agent_program_free(&actions->items[--actions->count].program);
 }
 
-static void tracepoint_free(struct tracepoint *tracepoint)
+static void free_definition(struct tracepoint *tracepoint)
 {
 	agent_program_free(&tracepoint->condition);
 	truncate_actions(&tracepoint->actions, 0);
@@ -60,13 +60,14 @@ static void tracepoint_free(struct tracepoint *tracepoint)
 	array_free(&tracepoint->actions);
 	array_free(&tracepoint->step_actions);
 	buffer_free(&tracepoint->text);
-	free(tracepoint);
 }
 
 void tracepoint_table_free(tracepoint_table *table)
 {
-	array_for_each(tracepoint, table)
-		tracepoint_free(*tracepoint);
+	array_for_each(tracepoint, table) {
+		free_definition(*tracepoint);
+		free(*tracepoint);
+	}
 	array_free(table);
 }
 
@@ -93,31 +94,43 @@ static int check_room(const tracepoint_table *table, struct tracepoint_id id, st
 	if (table->count == TRACEFRAME_MAX_TRACEPOINT)
 		return error_set(error, -ENOSPC, "tracepoints can have %d places at most",
 				 TRACEFRAME_MAX_TRACEPOINT);
-	if (tracepoint_find(table, id))
-		return error_set(error, -EEXIST, "tracepoint %u is already at 0x%" PRIx64,
-				 id.number, id.address);
+	return 0;
+}
+
+static int insert(tracepoint_table *table, struct tracepoint_id id, struct tracepoint **result,
+		  struct error *error)
+{
+	size_t index = tracepoint_lower_bound(table, id);
+	int status = check_room(table, id, error);
+	struct tracepoint **slot;
+
+	if (status < 0)
+		return status;
+	if (!array_reserve(table, 1) || !(*result = calloc(1, sizeof(**result))))
+		return -ENOMEM;
+	slot = &table->items[index];
+	memmove(slot + 1, slot, (table->count++ - index) * sizeof(struct tracepoint *));
+	*slot = *result;
 	return 0;
 }
 
 int tracepoint_create(tracepoint_table *table, struct tracepoint_id id, struct scanner definition,
 		      struct error *error)
 {
-	size_t index = tracepoint_lower_bound(table, id);
-	int status = check_room(table, id, error);
-	struct tracepoint *tracepoint, **slot;
+	struct tracepoint fresh = { .id = id }, *tracepoint = tracepoint_find(table, id);
+	int status = scan_definition(&definition, &fresh, error);
 
-	if (status < 0)
-		return status;
-	if (!array_reserve(table, 1) || !(tracepoint = calloc(1, sizeof(*tracepoint))))
-		return -ENOMEM;
-	tracepoint->id = id;
-	if ((status = scan_definition(&definition, tracepoint, error)) < 0) {
-		tracepoint_free(tracepoint);
+	if (status == 0 && !tracepoint)
+		status = insert(table, id, &tracepoint, error);
+	if (status < 0) {
+		free_definition(&fresh);
 		return status;
 	}
-	slot = &table->items[index];
-	memmove(slot + 1, slot, (table->count++ - index) * sizeof(struct tracepoint *));
-	*slot = tracepoint;
+	fresh.is_armed = tracepoint->is_armed;
+	fresh.hits = tracepoint->hits;
+	fresh.bytes_collected = tracepoint->bytes_collected;
+	free_definition(tracepoint);
+	*tracepoint = fresh;
 	return 0;
 }
 

@@ -47,7 +47,10 @@ typedef ARRAY(struct tracepoint *) tracepoint_table;
 /* "NUMBER:ADDRESS" */
 bool tracepoint_scan_id(struct scanner *args, struct tracepoint_id *id);
 
-/* Adds the tracepoint that `definition`, such as "E:0:0:X1,27", describes. */
+/*
+ * Adds the tracepoint that `definition`, such as "E:0:0:X1,27", describes. One that has this id is
+ * replaced but keeps its counts, since GDB may send it again in mid-run when a library loads.
+ */
 int tracepoint_create(tracepoint_table *table, struct tracepoint_id id, struct scanner definition,
 		      struct error *error);
 

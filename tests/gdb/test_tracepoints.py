@@ -54,6 +54,16 @@ def test_values_and_null_pointers(debug, argv, assert_native_result):
     assert_native_result(gdb, argv("plain", 7))
 
 
+def test_run_that_starts_before_the_libraries_load(start_stub, start_gdb, program):
+    path = program("tracepoints.c")
+    gdb = start_gdb(path)
+    gdb.connect(start_stub(path, "plain", 5))
+    trace(gdb, "visit if node", "collect i")
+    run_experiment(gdb)
+    gdb.run("tstop")
+    assert frames(gdb, "i") == [(1,), (2,), (4,)]
+
+
 def test_condition_variable_and_pass_count(debug, argv):
     gdb = debug(argv("plain", 50))
     gdb.run("tvariable $sum = 100")
@@ -99,8 +109,19 @@ def test_while_stepping_follows_the_program(debug, argv, oracle):
     assert frames(gdb, "(unsigned long)$pc")[:21] == [(pc,) for pc in path[first:first + 21]]
 
 
-def test_every_hit_of_every_thread_counts_once(debug, argv, assert_native_result):
-    gdb = debug(argv("threads", 50))
+@pytest.fixture(params=["native", "translate", "step"])
+def debug_each_way(request, debug):
+    def start(argv):
+        if request.param == "native":
+            return debug(argv)
+        gdb = debug(argv, request.param)
+        gdb.record("bts", 4096)
+        return gdb
+    return start
+
+
+def test_every_hit_of_every_thread_counts_once(debug_each_way, argv, assert_native_result):
+    gdb = debug_each_way(argv("threads", 12))
     gdb.run("tvariable $trace_tid")
     trace(gdb, "*visit", "collect i, $trace_tid")
     run_experiment(gdb)
@@ -108,18 +129,21 @@ def test_every_hit_of_every_thread_counts_once(debug, argv, assert_native_result
     hits = frames(gdb, "$trace_tid", "i")
     tids = {tid for tid, _ in hits}
     assert len(tids) == 4
-    assert all([i for other, i in hits if other == tid] == list(range(50)) for tid in tids)
-    assert_native_result(gdb, argv("threads", 50))
+    assert all([i for other, i in hits if other == tid] == list(range(12)) for tid in tids)
+    assert_native_result(gdb, argv("threads", 12))
 
 
-def test_instruction_that_faults_is_hit_each_time(debug, argv):
-    gdb = debug(argv("faults", 10))
+def test_instruction_that_faults_is_hit_each_time(debug_each_way, argv):
+    gdb = debug_each_way(argv("faults", 10))
     gdb.run("trace *load")
     assert "Collected 10 trace frames" in run_experiment(gdb)
 
 
-def test_signals_neither_repeat_nor_hide_a_hit(debug, argv):
+@pytest.mark.parametrize("records", [False, True])
+def test_signals_neither_repeat_nor_hide_a_hit(debug, argv, records):
     gdb = debug(argv("timer", 5000))
+    if records:
+        gdb.record("bts", 4096)
     gdb.run("trace *visit", "trace *tick")
     run_experiment(gdb)
     hits = re.findall(r"already hit (\d+) time", gdb.run("info tracepoints"))
