@@ -15,3 +15,4 @@ include client/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
 include tests/pmu/local.mk
+include packaging/local.mk

@@ -2,6 +2,8 @@
  * A perf ring with any contents, read as BTS and as Intel PT. The input is a script: each step is a
  * letter, then what that letter takes.
  */
+#include <string.h>
+
 #include "server/trace/perf/bts_history.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -12,17 +14,19 @@ enum {
 static void put(struct ring *ring, const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
-		ring->data[ring->header->data_head++ % RING_SIZE] = ((const uint8_t *)bytes)[i];
+		memcpy(&ring->data[ring->header->data_head++ % RING_SIZE], (const char *)bytes + i,
+		       1);
 	ring->header->aux_head = ring->header->data_head;
 }
 
 static void put_branch(struct ring *ring, struct scanner *input)
 {
 	struct perf_event_header header = { PERF_RECORD_SAMPLE, 0, BTS_RECORD_SIZE };
+	int64_t from = fuzz_byte(input), to = fuzz_byte(input);
 
 	put(ring, &header, sizeof(header));
-	for (int i = 0; i < 2; i++)
-		put(ring, &(int64_t){ (int8_t)fuzz_byte(input) }, sizeof(int64_t));
+	put(ring, &(int64_t){ from == UINT8_MAX ? -1 : from }, sizeof(from));
+	put(ring, &(int64_t){ to == UINT8_MAX ? -1 : to }, sizeof(to));
 }
 
 static void divert(struct bts_history *history, struct scanner *input)

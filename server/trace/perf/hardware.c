@@ -27,7 +27,7 @@ struct hardware {
 	struct bts_history history;
 	uint64_t time_missed;
 	bool is_loose; /* it has been let run, so `history.pc` is out of date */
-	bool has_run; /* since the last read; Intel PT's head can come round to where it was */
+	bool has_run;  /* since the last read; Intel PT's head can come round to where it was */
 };
 
 static struct hardware *hardware_of(struct engine *engine)
