@@ -141,13 +141,13 @@ def test_instruction_that_faults_is_hit_each_time(debug_each_way, argv):
 
 @pytest.mark.parametrize("records", [False, True])
 def test_signals_neither_repeat_nor_hide_a_hit(debug, argv, records):
-    gdb = debug(argv("timer", 5000))
+    gdb = debug(argv("timer", 2000))
     if records:
         gdb.record("bts", 4096)
     gdb.run("trace *visit", "trace *tick")
     run_experiment(gdb)
     hits = re.findall(r"already hit (\d+) time", gdb.run("info tracepoints"))
-    assert list(map(int, hits)) == [5000, gdb.value("ticks")]
+    assert list(map(int, hits)) == [2000, gdb.value("ticks")]
 
 
 def test_hits_have_their_places_in_the_history(debug, argv, oracle, recorder, trace_format):

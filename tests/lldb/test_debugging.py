@@ -97,11 +97,12 @@ def test_program_is_found_without_a_target(start_lldb, start_stub, program):
 
 @pytest.fixture
 def with_no_process(start_lldb, start_stub, program):
-    def connect(recorder):
+    def connect(recorder, path=None):
         lldb = start_lldb()
         lldb.stub = start_stub(options=["--multi", f"--recorder={recorder}"])
         # In step with commands, LLDB would wait for a process to stop.
-        lldb.run(f"target create {program('processes.c')}", "script lldb.debugger.SetAsync(True)")
+        lldb.run(f"target create {path or program('processes.c')}",
+                 "script lldb.debugger.SetAsync(True)")
         lldb.connect(lldb.stub)
         lldb.run("script lldb.debugger.SetAsync(False)")
         return lldb
@@ -114,6 +115,13 @@ def test_launch(with_no_process):
     assert "stop reason = one-shot breakpoint" in lldb.run("process launch -- child")
     assert "exited with status = 0" in lldb.run("continue")
     assert lldb.stub.stdout == "child: 50\n"
+
+
+def test_launch_settings(with_no_process, tmp_path):
+    lldb = with_no_process("auto", "/bin/sh")
+    lldb.run(f"process launch --working-dir {tmp_path} --environment 'A=b c' --disable-aslr false "
+             """-- -c 'echo "$A $PWD"; cat /proc/self/personality'""")
+    assert lldb.stub.stdout == f"b c {tmp_path}\n00000000\n"
 
 
 @pytest.mark.parametrize("recorder", [None, "step", "translate"])

@@ -65,6 +65,24 @@ def test_steps_calls_and_a_saved_trace(debug_in_lldb, start_lldb, program, oracl
     assert offline.history() == path
 
 
+def test_crash_after_an_expression(debug_in_lldb, program, recorder):
+    lldb = debug_in_lldb([program("crashes.c"), "null_call"], recorder)
+    culprit = lldb.value("&null_call_culprit")
+    lldb.run("thread trace start --size 64K")
+    assert lldb.value("(long)labs(-3L)") == 3
+    assert "signal SIGSEGV" in lldb.run("continue")
+    history = lldb.history()
+    assert None not in history and history[-1] == culprit
+
+
+def test_32_bit_program(debug_in_lldb, program, oracle):
+    argv = [program("flow.c", "-m32"), "calls"]
+    lldb = debug_in_lldb(argv)
+    lldb.run("thread trace start")
+    lldb.run_to("done")
+    assert lldb.history() == oracle(argv)
+
+
 def traced_threads(lldb):
     return lldb.run("thread trace dump info all").count("Total number of trace items")
 

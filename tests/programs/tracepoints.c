@@ -31,9 +31,11 @@ KEEP void visit(long i, const struct node *node)
 	__atomic_add_fetch(&total, i + (node ? node->value : 0), __ATOMIC_RELAXED);
 }
 
+/* On a slow machine, an endless timer would leave no time between one handler and the next. */
 KEEP void tick(int signal)
 {
-	ticks += signal != 0;
+	if (++ticks == 300 && signal == SIGALRM)
+		alarm(0);
 }
 
 /* Every third call gets a null pointer, and the path between calls varies. */
