@@ -187,6 +187,7 @@ const struct packet setup_packets[] = {
 	{ "QStartNoAckMode", handle_no_ack },
 	{ "qSymbol", handle_symbol },
 	{ "QDisableRandomization", handle_randomization },
+	{ "QSetDisableASLR", handle_randomization },
 	{ "QStartupWithShell", handle_shell },
 	{ "QEnvironmentHexEncoded", handle_set_variable },
 	{ "QEnvironmentUnset", handle_unset_variable },

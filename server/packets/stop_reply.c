@@ -232,7 +232,9 @@ struct event stop_reply_restatement(const struct thread *thread, int default_sig
 
 void stop_reply_restate(struct session *session, struct thread *thread, struct buffer *reply)
 {
-	struct event event = stop_reply_restatement(thread, SIGTRAP);
+	/* LLDB would take a SIGTRAP at the entry point for its own breakpoint there, and go on. */
+	struct event event = stop_reply_restatement(
+		thread, session->client.features.is_lldb ? SIGSTOP : SIGTRAP);
 
 	session_select(session, thread);
 	write_stop(session, reply, thread, &event);

@@ -89,6 +89,10 @@ def test_memory_regions(debug_in_lldb, program):
     assert re.search(r"\[0x0+-0x\w+\) ---", lldb.run("memory region --all"))
 
 
+def test_static_program_waits_at_its_entry(debug_in_lldb, program):
+    debug_in_lldb([program("flow.c", "-static"), "calls"]).run_to("middle")
+
+
 def test_program_is_found_without_a_target(start_lldb, start_stub, program):
     lldb = start_lldb()
     lldb.connect(start_stub(program("flow.c"), "calls"))

@@ -67,7 +67,8 @@ def test_steps_calls_and_a_saved_trace(debug_in_lldb, start_lldb, program, oracl
 
 def test_crash_after_an_expression(debug_in_lldb, program, recorder):
     lldb = debug_in_lldb([program("crashes.c"), "null_call"], recorder)
-    culprit = lldb.value("&null_call_culprit")
+    culprit = int(re.search(r"address = (\w+)", lldb.run(
+        "breakpoint set --name null_call_culprit --disable"))[1], 16)
     lldb.run("thread trace start --size 64K")
     assert lldb.value("(long)labs(-3L)") == 3
     assert "signal SIGSEGV" in lldb.run("continue")
@@ -76,7 +77,7 @@ def test_crash_after_an_expression(debug_in_lldb, program, recorder):
 
 
 def test_32_bit_program(debug_in_lldb, program, oracle):
-    argv = [program("flow.c", "-m32"), "calls"]
+    argv = [program("freestanding.c", "-m32", "-nostdlib", "-static", "-Wl,-e,start")]
     lldb = debug_in_lldb(argv)
     lldb.run("thread trace start")
     lldb.run_to("done")
