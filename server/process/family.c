@@ -228,6 +228,8 @@ void family_on_exec(struct thread *thread)
 void family_finish_exec(struct thread *thread)
 {
 	thread->has_new_image = false;
+	thread->owes_exec_return =
+		syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number);
 	if (thread->engine)
 		thread->engine->exec(thread->engine, thread);
 	if (thread->tracer->policy.execs)

@@ -139,6 +139,14 @@ static bool is_held(const struct thread *thread)
 	       thread->event.kind != EVENT_NONE || (claimant && claimant != thread);
 }
 
+static void post_exec_return(struct thread *thread)
+{
+	thread->owes_exec_return = false;
+	if (syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number))
+		event_post(thread, (struct event){ .kind = EVENT_SYSCALL_RETURN,
+						   .value = (int)thread->syscall_number });
+}
+
 void resume_towards_wish(struct thread *thread)
 {
 	if (thread->state == THREAD_RUNNING && (thread->owes_stop || is_held(thread)))
@@ -149,6 +157,8 @@ void resume_towards_wish(struct thread *thread)
 		event_post(thread, (struct event){ .kind = EVENT_SIGNAL,
 						   .value = thread->owed_signal,
 						   .is_requested = true });
+	if (thread->owes_exec_return && !is_held(thread))
+		post_exec_return(thread);
 	if (is_held(thread)) {
 		if (!thread->in_vfork)
 			space_release_claim(thread);

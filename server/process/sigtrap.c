@@ -13,6 +13,7 @@
 enum {
 	NANOSECONDS_PER_LOOK = 2000000,
 	LOOKS_IN_A_BURST = 1000,
+	THREADS_PER_LOOK = 100, /* a search of this many for a stop doubles its cost */
 	RED_ZONE = 128,
 };
 
@@ -27,12 +28,14 @@ bool sigtrap_is_watched(const struct thread *thread)
 	return thread_arch(thread)->is_native && thread->process->sigtrap.paid_until < clock_now();
 }
 
-static void pay_for_look(struct sigtrap_action *action)
+static void pay_for_look(const struct thread *thread)
 {
+	struct sigtrap_action *action = &thread->process->sigtrap;
+	uint64_t price = (uint64_t)NANOSECONDS_PER_LOOK *
+			 (1 + HASH_COUNT(thread->tracer->threads) / THREADS_PER_LOOK);
 	uint64_t now = clock_now(), burst = (uint64_t)NANOSECONDS_PER_LOOK * LOOKS_IN_A_BURST;
 
-	action->paid_until =
-		MIN(MAX(action->paid_until, now - MIN(now, burst)), now) + NANOSECONDS_PER_LOOK;
+	action->paid_until = MIN(MAX(action->paid_until, now - MIN(now, burst)), now) + price;
 }
 
 bool sigtrap_watches_delivery(struct thread *thread)
@@ -43,7 +46,7 @@ bool sigtrap_watches_delivery(struct thread *thread)
 	if (!signal || signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN ||
 	    signal == SIGTTOU || !sigtrap_is_watched(thread))
 		return false;
-	pay_for_look(&thread->process->sigtrap);
+	pay_for_look(thread);
 	return true;
 }
 
@@ -52,7 +55,6 @@ void sigtrap_note_syscall(struct thread *thread, const struct syscall_call *call
 	struct sigtrap_action *action = &thread->process->sigtrap;
 	uintptr_t handler;
 
-	pay_for_look(action);
 	if (!thread_arch(thread)->is_native || call->number != SYS_rt_sigaction ||
 	    (int)call->arguments[0] != SIGTRAP || call->arguments[3] != sizeof(uint64_t) ||
 	    space_read(thread_space(thread), call->arguments[1], &handler, sizeof(handler)) < 0)
@@ -96,7 +98,7 @@ static void note_action(struct thread *thread)
 	struct sigtrap_action *action = &thread->process->sigtrap;
 	uint64_t ignored, caught;
 
-	pay_for_look(action);
+	pay_for_look(thread);
 	if (!status_signal_actions(thread->tid, &ignored, &caught))
 		return;
 	/* While others run, a default action may be the work of a trap that we have yet to see. */
@@ -130,8 +132,11 @@ void sigtrap_prepare(struct thread *thread, bool sees_syscalls)
 
 	if (!action->is_current && !action->was_reset && sigtrap_is_watched(thread))
 		note_action(thread);
-	if (!mask->is_known)
+	if (!mask->is_known && !(thread->in_syscall && sees_syscalls)) {
 		mask->is_known = thread_get_blocked(thread, &mask->blocked) == 0;
+		if (thread->motion == MOTION_RUN && sees_syscalls)
+			pay_for_look(thread);
+	}
 	if (is_step) {
 		/* One instruction cannot tell, so the rest waits for the end of a run of steps. */
 		mask->is_lifted =

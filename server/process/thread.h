@@ -71,7 +71,9 @@ struct thread {
 	bool is_making_code; /* in that call */
 	bool in_group_stop;
 	bool in_vfork;
-	bool has_new_image; /* it is between the exec stop and the end of that system call */
+	bool has_new_image;    /* it is between the exec stop and the end of that system call */
+	bool owes_exec_return; /* the client catches that call, and hears of its end after the exec
+				*/
 	struct register_cache registers[ARCH_MAX_REGSETS];
 	unsigned watch_generation;
 

@@ -1,9 +1,15 @@
 #include "server/process/tracer.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "server/process/react.h"
 #include "server/process/resume.h"
+
+enum {
+	SEARCHES_BEFORE_SWEEP = 8,
+	THREADS_WORTH_A_SWEEP = 64,
+};
 
 static void dispatch(struct tracer *tracer, struct stop *stop)
 {
@@ -15,26 +21,50 @@ static void dispatch(struct tracer *tracer, struct stop *stop)
 		wait_park(&tracer->waiter, stop);
 }
 
-bool tracer_collect(struct tracer *tracer)
+/*
+ * A wait for any thread searches the list of them all, so taking a stop from each would need time
+ * in the square of their number. A wait for one thread is direct.
+ */
+static void sweep(struct tracer *tracer, bool may_pause)
+{
+	struct thread *thread, *next;
+
+	/* On a busy CPU, the threads need a turn to get to their stops. */
+	if (may_pause)
+		usleep((useconds_t)tracer->running);
+	HASH_ITER(hh, tracer->threads, thread, next)
+		if (thread->state == THREAD_RUNNING)
+			wait_fetch(&tracer->waiter, thread->tid);
+	tracer->searches = 0;
+}
+
+static bool collect_next(struct tracer *tracer, bool block)
 {
 	struct stop stop;
+
+	if (!wait_has_deferred(&tracer->waiter) && ++tracer->searches > SEARCHES_BEFORE_SWEEP &&
+	    tracer->running > THREADS_WORTH_A_SWEEP)
+		sweep(tracer, block);
+	if (!wait_next(&tracer->waiter, block, &stop)) {
+		tracer->searches = 0;
+		return false;
+	}
+	dispatch(tracer, &stop);
+	return true;
+}
+
+bool tracer_collect(struct tracer *tracer)
+{
 	bool any = false;
 
-	while (wait_next(&tracer->waiter, false, &stop)) {
-		dispatch(tracer, &stop);
+	while (collect_next(tracer, false))
 		any = true;
-	}
 	return any;
 }
 
 bool tracer_collect_one(struct tracer *tracer)
 {
-	struct stop stop;
-
-	if (!wait_next(&tracer->waiter, true, &stop))
-		return false;
-	dispatch(tracer, &stop);
-	return true;
+	return collect_next(tracer, true);
 }
 
 void tracer_advance(struct tracer *tracer)

@@ -61,6 +61,7 @@ struct tracer {
 	int running; /* threads in THREAD_RUNNING */
 	int resumed; /* threads whose wish is not to stop */
 	unsigned holds;
+	unsigned searches; /* waits for any thread, in a row */
 };
 
 /* Takes the stops that the kernel has ready. False if there were none. */

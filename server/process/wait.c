@@ -112,6 +112,14 @@ bool wait_for(struct waiter *waiter, pid_t tid, struct stop *stop)
 	return false;
 }
 
+void wait_fetch(struct waiter *waiter, pid_t tid)
+{
+	struct stop stop;
+
+	if (wait_in_kernel(tid, false, &stop))
+		wait_defer(waiter, &stop);
+}
+
 void wait_defer(struct waiter *waiter, const struct stop *stop)
 {
 	if (!array_push(&waiter->deferred, *stop))
