@@ -34,6 +34,21 @@
 				    sizeof(__typeof__(*(array)->items)), compare) \
 			    : (void)0)
 
+/* The index of the first `item` for which `is_before` is false. It is true of all before that. */
+#define array_lower_bound(array, item, is_before) \
+	({ \
+		size_t low_ = 0, high_ = (array)->count; \
+		while (low_ < high_) { \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			__typeof__(*(array)->items) *(item) = &(array)->items[middle_]; \
+			if (is_before) \
+				low_ = middle_ + 1; \
+			else \
+				high_ = middle_; \
+		} \
+		low_; \
+	})
+
 #define array_free(array) \
 	(free((array)->items), (array)->items = NULL, (array)->count = (array)->capacity = 0)
 

@@ -72,6 +72,8 @@ libclient_a_SOURCES += \
 libclient_a_SOURCES += \
 	client/recording/description.c client/recording/description.h \
 	client/recording/folder.c client/recording/folder.h \
+	client/recording/hit.c client/recording/hit.h \
+	client/recording/hit_file.c client/recording/hit_file.h \
 	client/recording/lldb_bundle.c client/recording/lldb_bundle.h \
 	client/recording/manifest.c client/recording/manifest.h \
 	client/recording/memory_image.c client/recording/memory_image.h \
@@ -83,21 +85,26 @@ libclient_a_SOURCES += \
 	client/decode/calls.c client/decode/calls.h \
 	client/decode/code.c client/decode/code.h \
 	client/decode/history.c client/decode/history.h \
+	client/decode/hit_places.c client/decode/hit_places.h \
 	client/decode/pt.c \
 	client/decode/walk.c client/decode/walk.h
 
 libclient_a_SOURCES += \
 	client/capture/capture.c client/capture/capture.h \
+	client/capture/harvest.c client/capture/harvest.h \
 	client/capture/images.c client/capture/images.h \
 	client/capture/interrupt.c client/capture/interrupt.h \
 	client/capture/local.c client/capture/local.h \
 	client/capture/mapped_code.c client/capture/mapped_code.h \
+	client/capture/probes.c client/capture/probes.h \
 	client/capture/target.c client/capture/target.h \
 	client/capture/trace.c client/capture/trace.h \
-	client/capture/until.c client/capture/until.h
+	client/capture/tracepoints.c client/capture/tracepoints.h \
+	client/capture/wishes.c client/capture/wishes.h
 
 libclient_a_SOURCES += \
 	client/export/entry.c client/export/entry.h \
+	client/export/hits.c client/export/hits.h \
 	client/export/listing.c client/export/listing.h \
 	client/export/output.c client/export/output.h \
 	client/export/perfetto.c client/export/perfetto.h \
@@ -117,6 +124,7 @@ libclient_a_SOURCES += \
 	client/probe/place.c client/probe/place.h \
 	client/probe/probe.c client/probe/probe.h \
 	client/probe/repeats.c client/probe/repeats.h \
+	client/probe/sample.c client/probe/sample.h \
 	client/probe/site.c client/probe/site.h \
 	client/probe/source_text.c client/probe/source_text.h \
 	client/probe/spec.c client/probe/spec.h \

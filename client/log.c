@@ -1,4 +1,5 @@
 #include "base/number.h"
+#include "client/export/hits.h"
 #include "client/export/listing.h"
 #include "client/export/report.h"
 #include "client/reading.h"
@@ -19,6 +20,8 @@ static const struct argp_option known_options[] = {
 	{ "calls", OPTION_VIEW + VIEW_CALLS, NULL, 0, "The calls, as a tree (the default)", 0 },
 	{ "lines", OPTION_VIEW + VIEW_LINES, NULL, 0, "The source lines", 0 },
 	{ "instructions", OPTION_VIEW + VIEW_INSTRUCTIONS, NULL, 0, "The instructions", 0 },
+	{ "probes", OPTION_VIEW + VIEW_PROBES, NULL, 0,
+	  "The hits of probes, of all threads together", 0 },
 	{ "last", 'n', "N", 0, "Only the last N entries of each thread", 0 },
 	{ "json", OPTION_JSON, NULL, 0, "One JSON object a line", 0 },
 	{ 0 },
@@ -35,6 +38,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_VIEW + VIEW_CALLS:
 	case OPTION_VIEW + VIEW_LINES:
 	case OPTION_VIEW + VIEW_INSTRUCTIONS:
+	case OPTION_VIEW + VIEW_PROBES:
 		if (options->has_view && (int)options->view != key - OPTION_VIEW)
 			argp_error(state, "choose one kind of listing");
 		options->has_view = true;
@@ -70,6 +74,9 @@ static int write_log(struct log_options *options, struct output *output, struct 
 	struct reading *reading = &options->reading;
 	int status = 0;
 
+	if (options->view == VIEW_PROBES)
+		return hits_write(output, &reading->recording, reading->tid, options->last, error);
+	hits_tell_of_loss(&reading->recording);
 	array_for_each(thread, &reading->recording.threads) {
 		if (status < 0 || output->status < 0 || !reading_wants(reading, *thread))
 			continue;

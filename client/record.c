@@ -5,6 +5,7 @@
 #include "client/capture/capture.h"
 #include "client/capture/local.h"
 #include "client/command.h"
+#include "client/export/hits.h"
 #include "client/export/listing.h"
 #include "client/export/report.h"
 
@@ -13,7 +14,9 @@ enum {
 	OPTION_BUFFER_SIZE,
 	OPTION_DEBUG_DIR,
 	OPTION_FORMAT,
+	OPTION_PROBE,
 	OPTION_RECORDER,
+	OPTION_SOURCE,
 	OPTION_UNTIL,
 };
 
@@ -26,6 +29,7 @@ struct record_options {
 	struct capture_options capture;
 	const char *folder, *recorder;
 	char **program;
+	wish_list wishes;
 	pid_t attach_pid;
 	ARRAY(const char *) debug_directories;
 };
@@ -33,7 +37,16 @@ struct record_options {
 static const struct argp_option known_options[] = {
 	{ "output", 'o', "DIR", 0, "The new folder for the recording (default: PROG.trace)", 0 },
 	{ "attach", OPTION_ATTACH, "PID", 0, "Record a process that is already running", 0 },
-	{ "until", OPTION_UNTIL, "FUNCTION", 0, "End the recording when any thread gets there", 0 },
+	{ "until", OPTION_UNTIL, "PLACE", 0,
+	  "End the recording when any thread gets there: a function, FILE:LINE, or any place of a "
+	  "probe",
+	  0 },
+	{ "probe", OPTION_PROBE, "PROBE", 0,
+	  "Keep values each time a thread gets to a place, as in 'parse:12 depth'; may be "
+	  "repeated; see 'tracectl probe --help'",
+	  0 },
+	{ "source", OPTION_SOURCE, "DIR", 0, "Look here first for the source of a probe's pattern",
+	  0 },
 	{ "format", OPTION_FORMAT, "FORMAT", 0, "pt (the default, where the CPU has it) or bts",
 	  0 },
 	{ "buffer-size", OPTION_BUFFER_SIZE, "SIZE", 0,
@@ -87,6 +100,7 @@ static void add_debug_directory(struct record_options *options, const char *path
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct record_options *options = state->input;
+	struct error error;
 	uint64_t pid;
 
 	switch (key) {
@@ -117,8 +131,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_RECORDER:
 		options->recorder = text;
 		return 0;
+	case OPTION_SOURCE:
+		options->capture.source_folder = text;
+		return 0;
+	case OPTION_PROBE:
 	case OPTION_UNTIL:
-		options->capture.until = text;
+		if (wish_list_add(&options->wishes, text, key == OPTION_UNTIL, &error) < 0) {
+			log_notice("%s", error.text);
+			exit(EXIT_TROUBLE);
+		}
 		return 0;
 	case ARGP_KEY_ARGS:
 		options->program = state->argv + state->next;
@@ -191,6 +212,8 @@ static int record(const struct record_options *options, struct interrupt *interr
 			?: capture_run(&target, &options->capture, interrupt, recording, error);
 	struct error parting;
 
+	if (status == -ECANCELED && options->program)
+		remote_order(&target.remote, &parting, "vKill;%x", (unsigned)target.pid);
 	if (status == 0 && capture_leave(&target, &recording->ending, &parting) < 0)
 		log_notice("warning: %s", parting.text);
 	remote_close(&target.remote);
@@ -219,13 +242,15 @@ static int tell_outcome(const struct recording *recording, struct error *error)
 
 	if (ending->kind == ENDING_SIGNAL && tell_of_crash(recording->folder.path, error) < 0)
 		log_notice("warning: %s", error->text);
+	hits_tell_of_loss(recording);
 	log_notice("the recording is in %s", recording->folder.path);
 	return ending->kind == ENDING_SIGNAL ? EXIT_SIGNALLED + ending->value : ending->value;
 }
 
 static int run_record(int argc, char **argv, struct error *error)
 {
-	struct record_options options = { .capture.buffer_size = DEFAULT_BUFFER_SIZE };
+	struct record_options options = { .capture.buffer_size = DEFAULT_BUFFER_SIZE,
+					  .capture.wishes = &options.wishes };
 	struct recording recording = { 0 };
 	struct interrupt interrupt;
 	pid_t child = 0;
@@ -236,7 +261,8 @@ static int run_record(int argc, char **argv, struct error *error)
 		?: record(&options, &interrupt, &recording, &child, error) ?: tell_outcome(&recording, error);
 	recording_close(&recording);
 	array_free(&options.debug_directories);
-	if (child <= 0)
+	wish_list_free(&options.wishes);
+	if (child <= 0 || status == -ECANCELED)
 		return status;
 	if (status < 0)
 		log_notice("%s", error->text);

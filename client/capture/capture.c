@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "client/capture/harvest.h"
+#include "client/capture/probes.h"
 #include "client/capture/trace.h"
 
 struct followed_thread {
@@ -11,6 +13,7 @@ struct followed_thread {
 	struct recorded_thread *recorded;
 	addr_t start;	     /* of the piece being recorded, or zero if that is unknown */
 	uint64_t buffer_use; /* of its stored pieces */
+	uint64_t first_hit;  /* of the piece being recorded */
 	bool is_ending;	     /* all of it is stored */
 	UT_hash_handle hh;
 };
@@ -22,7 +25,8 @@ struct capture {
 	struct error *error;
 
 	struct mapped_code code;
-	struct until until;
+	struct probes probes;
+	struct harvest harvest;
 	struct followed_thread *threads;
 	target_thread_list listed;
 	uint64_t buffer_size, pieces;
@@ -99,11 +103,26 @@ static void drop_old_pieces(struct capture *capture, struct followed_thread *thr
 	thread->recorded->pieces.count -= dropped;
 }
 
+static hit_list *hits_of(void *capture, pid_t tid)
+{
+	struct followed_thread *thread = find_thread(capture, tid);
+
+	return thread ? &thread->recorded->hits : NULL;
+}
+
+static int take_hits(struct capture *capture)
+{
+	return harvest_take(&capture->harvest, &capture->probes.tracepoints, capture->target,
+			    capture->error);
+}
+
 static int store_piece(struct capture *capture, struct followed_thread *thread)
 {
 	struct piece piece = { .map = capture->code.map,
 			       .start = thread->start,
-			       .execs = capture->execs };
+			       .execs = capture->execs,
+			       .first_hit = thread->first_hit,
+			       .end_hit = capture->harvest.sequence };
 	int status = trace_store(capture->target, capture->recording, capture->pieces++,
 				 &piece.trace, capture->error);
 
@@ -112,9 +131,11 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 	if (!array_push(&thread->recorded->pieces, piece))
 		return no_memory(capture);
 	piece.map->users++;
+	thread->first_hit = piece.end_hit;
 	thread->buffer_use += trace_buffer_use(capture->recording->format, piece.trace);
 	drop_old_pieces(capture, thread);
-	return 0;
+	return harvest_place(&capture->harvest, capture->target, &thread->recorded->hits,
+			     piece.first_hit, capture->error);
 }
 
 static int clear_trace(struct capture *capture)
@@ -147,7 +168,7 @@ static int store_and_finish(struct capture *capture, struct followed_thread *thr
 static int store(struct capture *capture, pid_t tid,
 		 int (*store_one)(struct capture *capture, struct followed_thread *thread))
 {
-	int status = update_threads(capture) ?: mapped_code_update(&capture->code, capture->error);
+	int status = update_threads(capture) ?: take_hits(capture) ?: mapped_code_update(&capture->code, capture->error);
 
 	array_for_each(listed, &capture->listed) {
 		struct followed_thread *thread = find_thread(capture, listed->tid);
@@ -168,17 +189,16 @@ static int store(struct capture *capture, pid_t tid,
 
 static int take_new_code(struct capture *capture)
 {
-	if (!capture->until.function)
+	if (capture->probes.wishes->count == 0)
 		return 0;
 	return mapped_code_update(&capture->code, capture->error)
-		       ?: until_update(&capture->until, capture->target, capture->code.map,
-				       capture->error);
+		       ?: probes_update(&capture->probes, capture->code.map, capture->error);
 }
 
 static int catch_losses(struct capture *capture)
 {
 	return remote_order(&capture->target->remote, capture->error, "QCatchTraceLoss:1%s",
-			    capture->until.function ? ";newcode" : "")
+			    capture->probes.wishes->count > 0 ? ";newcode" : "")
 		       ?: take_new_code(capture);
 }
 
@@ -188,9 +208,7 @@ static int take_leaving_code(struct capture *capture, const struct halt *halt)
 			     ?: target_select(capture->target, halt->tid, capture->error);
 
 	mapped_code_distrust(&capture->code, halt->code);
-	return status
-		       ?: until_withdraw(&capture->until, capture->target, halt->code,
-					 capture->error);
+	return status ?: probes_withdraw(&capture->probes, halt->code, capture->error);
 }
 
 /* The thread that called it is the only one left, and has taken the process's id. */
@@ -200,9 +218,12 @@ static int take_exec(struct capture *capture)
 	struct followed_thread *thread;
 	int status;
 
+	if ((status = take_hits(capture)) < 0)
+		return status;
 	capture->execs++;
 	mapped_code_distrust(&capture->code, everything);
-	until_reset(&capture->until);
+	probes_reset(&capture->probes);
+	harvest_reset(&capture->harvest);
 	for (thread = capture->threads; thread; thread = thread->hh.next)
 		thread->is_ending = thread->tid != target->pid;
 	if ((status = target_describe(target, capture->error) ?: clear_trace(capture)) == 0 &&
@@ -246,13 +267,21 @@ static int end_at_halt(struct capture *capture, const struct halt *halt)
 	struct ending *ending = &capture->recording->ending;
 	int status = target_select(capture->target, halt->tid, capture->error)
 			     ?: target_read_pc(capture->target, &ending->pc, capture->error);
+	int meaning;
 
 	if (status < 0 && !target_refused(status))
 		return status;
+	meaning = halt->kind == HALT_BREAKPOINT
+			  ? probes_take_breakpoint(&capture->probes, ending->pc, capture->error)
+			  : MEANS_NOTHING;
+	if (meaning < 0 || meaning == MEANS_GO_ON) {
+		ending->pc = 0;
+		return MIN(meaning, 0);
+	}
 	ending->tid = halt->tid;
 	if (!capture->interrupt->signal)
 		interrupt_take(capture->interrupt);
-	if (halt->kind == HALT_BREAKPOINT && until_has_breakpoint(&capture->until, ending->pc)) {
+	if (meaning == MEANS_END) {
 		ending->kind = ENDING_PLACE;
 	} else if (capture->interrupt->signal &&
 		   (halt->value == SIGINT || halt->value == capture->interrupt->signal)) {
@@ -295,7 +324,7 @@ static int take_halt(struct capture *capture, const struct halt *halt)
 		return take_leaving_code(capture, halt);
 	default:
 		end_with_process(capture, halt);
-		return 0;
+		return take_hits(capture);
 	}
 }
 
@@ -340,7 +369,8 @@ static void finish(struct capture *capture)
 		free(thread);
 	}
 	mapped_code_free(&capture->code);
-	until_reset(&capture->until);
+	probes_reset(&capture->probes);
+	harvest_reset(&capture->harvest);
 	array_free(&capture->listed);
 }
 
@@ -353,14 +383,17 @@ int capture_run(struct target *target, const struct capture_options *options,
 				   error,
 				   .code.fetcher = { target, recording,
 						     options->debug_directories },
-				   .until.function = options->until,
+				   .probes = { target, options->wishes, options->source_folder },
+				   .harvest = { recording, hits_of, &capture },
 				   .buffer_size = options->buffer_size };
 	int status;
 
 	recording->pid = target->pid;
 	status = target_describe(target, error) ?: update_threads(&capture) ?: start_threads(&capture, options) ?: catch_losses(&capture) ?: run_to_end(&capture);
-	if (status == 0 && options->until && !capture.until.was_found)
-		log_notice("warning: the program had no function called %s", options->until);
+	if (status == 0)
+		probes_tell_of_missing(&capture.probes);
+	else if (capture.probes.is_refused)
+		status = -ECANCELED;
 	finish(&capture);
 	return status;
 }

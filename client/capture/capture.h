@@ -8,17 +8,19 @@
 
 #include "client/capture/interrupt.h"
 #include "client/capture/mapped_code.h"
-#include "client/capture/until.h"
+#include "client/capture/wishes.h"
 
 struct capture_options {
 	bool has_format;
 	enum recording_format format;
 	uint64_t buffer_size;
-	const char *until;		      /* or NULL */
+	wish_list *wishes;
+	const char *source_folder;	      /* or NULL */
 	const char *const *debug_directories; /* NULL, or a list that ends in NULL */
 };
 
-/* `recording` has a folder and nothing else. The target is left stopped, unless it has ended. */
+/* `recording` has a folder and nothing else. The target is left stopped, unless it has ended. Fails
+ * with -ECANCELED if a probe is wrong and the program has been left as it was. */
 int capture_run(struct target *target, const struct capture_options *options,
 		struct interrupt *interrupt, struct recording *recording, struct error *error);
 

@@ -269,16 +269,21 @@ int target_select(struct target *target, pid_t tid, struct error *error)
 	return status;
 }
 
-int target_read_pc(struct target *target, addr_t *pc, struct error *error)
+int target_read_register(struct target *target, unsigned number, addr_t *value, struct error *error)
 {
-	int status = remote_ask(&target->remote, error, "p%x", target->pc_register);
+	int status = remote_ask(&target->remote, error, "p%x", number);
 	struct scanner reply = remote_reply(&target->remote);
 
-	*pc = 0;
-	if (status == 0 && !scan_hex_exact(&reply, pc, target->cpu->pointer_size))
+	*value = 0;
+	if (status == 0 && !scan_hex_exact(&reply, value, target->cpu->pointer_size))
 		return remote_bad_reply(&target->remote, "p", error);
-	*pc = le64toh(*pc);
+	*value = le64toh(*value);
 	return status;
+}
+
+int target_read_pc(struct target *target, addr_t *pc, struct error *error)
+{
+	return target_read_register(target, target->pc_register, pc, error);
 }
 
 int target_read_memory(struct target *target, struct range range, struct buffer *out,

@@ -66,6 +66,8 @@ int target_await_halt(struct target *target, int timeout, struct halt *halt, str
 /* Replaces the contents of `threads`. */
 int target_list_threads(struct target *target, target_thread_list *threads, struct error *error);
 int target_select(struct target *target, pid_t tid, struct error *error);
+int target_read_register(struct target *target, unsigned number, addr_t *value,
+			 struct error *error);
 int target_read_pc(struct target *target, addr_t *pc, struct error *error);
 
 /* Appends as much of the start of `range` as can be read. */

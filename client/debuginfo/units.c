@@ -15,16 +15,8 @@ typedef ARRAY(uint64_t) offset_list;
 
 static bool has_offset_in(const offset_list *sorted, struct range range)
 {
-	size_t low = 0, high = sorted->count;
+	size_t low = array_lower_bound(sorted, offset, *offset < range.start);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sorted->items[middle] < range.start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < sorted->count && sorted->items[low] < range.end;
 }
 

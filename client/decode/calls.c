@@ -320,6 +320,28 @@ static void tell_ran(struct tree *tree, const struct block *block, unsigned firs
 		sink->ran(sink, block, first, end, tree->stack.depth);
 }
 
+static void on_hit(struct history_sink *history, const struct hit *hit)
+{
+	struct call_stack *stack = &CONTAINER_OF(history, struct tree, history)->stack;
+
+	stack->sink->hit(stack->sink, hit, stack->depth);
+}
+
+/* Tells of the run's instructions from `first` up to `end`, and of the hits among them. */
+static void tell_part(struct tree *tree, const struct run *run, unsigned first, unsigned end)
+{
+	for (size_t i = 0, start = first; i < run->hit_count; i++) {
+		unsigned index = (unsigned)run->hits[i].index;
+
+		if (index < start || index >= end)
+			continue;
+		tell_ran(tree, run->block, first, index);
+		first = index;
+		on_hit(&tree->history, run->hits[i].hit);
+	}
+	tell_ran(tree, run->block, first, end);
+}
+
 static void run_through(struct tree *tree, const struct run *run)
 {
 	const struct block *block = run->block;
@@ -332,13 +354,13 @@ static void run_through(struct tree *tree, const struct run *run)
 
 			if (block->insns[i].source.inlined == stack_top(&tree->stack)->inlined)
 				continue;
-			tell_ran(tree, block, first, i);
+			tell_part(tree, run, first, i);
 			first = i;
 			place = block_place(block, i);
 			stack_move_to(&tree->stack, &place);
 		}
 	}
-	tell_ran(tree, block, first, run->count);
+	tell_part(tree, run, first, run->count);
 }
 
 static void remember_last(struct tree *tree, const struct run *run)
@@ -388,7 +410,9 @@ static int grow(struct tree *tree, struct decoder *decoder, const struct recorde
 {
 	int status;
 
-	tree->history = (struct history_sink){ .run = on_run, .interrupt = on_break };
+	tree->history = (struct history_sink){ .run = on_run,
+					       .interrupt = on_break,
+					       .last_hit = tree->stack.sink->hit ? on_hit : NULL };
 	tree->code = &decoder->code;
 	status = history_decode(decoder, thread, from, &tree->history, error);
 	stack_clear(&tree->stack);
@@ -412,12 +436,19 @@ static void count_break(struct call_sink *sink, const struct history_break *caus
 	CONTAINER_OF(sink, struct surveyor, sink)->survey->events++;
 }
 
+static void count_hit(struct call_sink *sink, const struct hit *hit UNUSED, size_t depth UNUSED)
+{
+	CONTAINER_OF(sink, struct surveyor, sink)->survey->events++;
+}
+
 int calls_survey(struct decoder *decoder, const struct recorded_thread *thread,
 		 struct history_position from, struct call_survey *survey, struct error *error)
 {
-	struct surveyor surveyor = {
-		{ .enter = count_call, .resume = count_call, .interrupt = count_break }, survey
-	};
+	struct surveyor surveyor = { { .enter = count_call,
+				       .resume = count_call,
+				       .hit = count_hit,
+				       .interrupt = count_break },
+				     survey };
 	struct tree tree = { .stack.sink = &surveyor.sink, .findings = survey };
 	int status;
 

@@ -34,6 +34,7 @@ struct call_sink {
 		       const struct call *call); /* one that is still open */
 	void (*ran)(struct call_sink *sink, const struct block *block, unsigned first, unsigned end,
 		    size_t depth); /* those of its instructions, inside `depth` calls */
+	void (*hit)(struct call_sink *sink, const struct hit *hit, size_t depth);
 
 	/* Every call has been left by then. */
 	void (*interrupt)(struct call_sink *sink, const struct history_break *cause);
@@ -49,8 +50,8 @@ struct outer_call {
 /* What the first pass leaves for the second. Starts zeroed. */
 struct call_survey {
 	ARRAY(struct outer_call) outer; /* by section, and innermost first */
-	uint64_t events;		/* how often the second will enter, resume or interrupt */
-	uint64_t opening_events;	/* those that only tell where the history starts */
+	uint64_t events;	 /* how often the second will enter, resume, interrupt or hit */
+	uint64_t opening_events; /* those that only tell where the history starts */
 };
 
 int calls_survey(struct decoder *decoder, const struct recorded_thread *thread,

@@ -1,5 +1,6 @@
 #include "client/decode/history.h"
 
+#include "client/decode/hit_places.h"
 #include "client/decode/walk.h"
 
 void decoder_free(struct decoder *decoder)
@@ -23,6 +24,25 @@ static int decode_piece(struct walk *walk, uint64_t offset, struct error *error)
 	return status;
 }
 
+/* Hits are placed from the end of a piece, so it has to be counted first. */
+static int decode_with_hits(struct walk *walk, struct hit_places *places, uint64_t offset,
+			    struct error *error)
+{
+	struct history_sink *sink = walk->sink;
+	struct walk counting = *walk;
+	int status;
+
+	counting.sink = &places->sink;
+	status = decode_piece(&counting, offset, error);
+	if (!hit_places_settle(places, sink))
+		status = error_no_memory(error);
+	walk->sink = &places->sink;
+	status = status ?: decode_piece(walk, offset, error);
+	walk->sink = sink;
+	hit_places_finish(places);
+	return status;
+}
+
 static void join_pieces(struct walk *walk, const struct piece *next)
 {
 	walk->expected_start = next->start;
@@ -43,10 +63,15 @@ int history_decode(struct decoder *decoder, const struct recorded_thread *thread
 		walk.total += thread->pieces.items[i].trace->size;
 	for (size_t i = from.piece; i < thread->pieces.count && status == 0 && !sink->is_done;
 	     i++) {
+		uint64_t offset = i == from.piece ? from.offset : 0;
+		struct hit_places places;
+
 		if (walk.piece)
 			join_pieces(&walk, &thread->pieces.items[i]);
 		walk.piece = &thread->pieces.items[i];
-		status = decode_piece(&walk, i == from.piece ? from.offset : 0, error);
+		status = sink->last_hit && hit_places_begin(&places, thread, walk.piece)
+				 ? decode_with_hits(&walk, &places, offset, error)
+				 : decode_piece(&walk, offset, error);
 	}
 	if (status == 0 && !sink->is_done && thread->is_cut_short)
 		sink->interrupt(sink,

@@ -3,11 +3,18 @@
 
 #include "client/decode/code.h"
 
+struct placed_hit {
+	const struct hit *hit;
+	uint64_t index; /* of the instruction that it came just before */
+};
+
 /* The first `count` instructions of a block ran. The block lasts only until the sink returns. */
 struct run {
 	const struct block *block;
 	unsigned count;
 	bool is_diverted; /* the trace says that the last instruction did not lead here */
+	const struct placed_hit *hits;
+	size_t hit_count;
 };
 
 enum break_kind {
@@ -26,6 +33,9 @@ struct history_break {
 struct history_sink {
 	void (*run)(struct history_sink *sink, const struct run *run);
 	void (*interrupt)(struct history_sink *sink, const struct history_break *cause);
+
+	/* Gets a hit that no instruction follows. If this is NULL, runs come without hits too. */
+	void (*last_hit)(struct history_sink *sink, const struct hit *hit);
 	bool is_done; /* the sink sets this to end the decoding */
 };
 

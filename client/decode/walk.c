@@ -29,7 +29,7 @@ void walk_gap(struct walk *walk, uint64_t offset, const char *format, ...)
 
 static void emit(struct walk *walk, const struct block *block, unsigned count)
 {
-	struct run run = { block, count, walk->is_diverted };
+	struct run run = { block, count, .is_diverted = walk->is_diverted };
 
 	walk->is_diverted = walk->is_in_gap = false;
 	walk->last = count == block->count ? block->last : (struct insn){ 0 };

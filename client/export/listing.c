@@ -1,6 +1,7 @@
 #include "client/export/listing.h"
 
 #include "client/export/entry.h"
+#include "client/export/hits.h"
 #include "client/export/progress.h"
 
 enum {
@@ -93,6 +94,14 @@ static void list_call(struct call_sink *sink, const struct call *call)
 		sink->is_done = !entry_call(listing->output, listing->thread->tid, call);
 }
 
+static void list_hit(struct call_sink *sink, const struct hit *hit, size_t depth)
+{
+	struct listing *listing = CONTAINER_OF(sink, struct listing, calls);
+
+	if (wants_next(listing))
+		sink->is_done = !hit_write_entry(listing->output, hit, depth);
+}
+
 static void list_break_in_calls(struct call_sink *sink, const struct history_break *cause)
 {
 	list_break(&CONTAINER_OF(sink, struct listing, calls)->history, cause);
@@ -148,6 +157,7 @@ int listing_write(struct output *output, struct decoder *decoder,
 			     .interrupt = list_break },
 		.calls = { .enter = list_call,
 			   .resume = list_call,
+			   .hit = list_hit,
 			   .interrupt = list_break_in_calls },
 		.output = output,
 		.decoder = decoder,

@@ -8,6 +8,7 @@ enum listing_view {
 	VIEW_CALLS,
 	VIEW_LINES,
 	VIEW_INSTRUCTIONS,
+	VIEW_PROBES, /* for hits_write(), since it needs no history */
 };
 
 /* Writes the `last` entries, or all if that is zero. It decodes little more than it writes. */

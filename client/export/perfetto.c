@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/decode/calls.h"
+#include "client/export/hits.h"
 
 #define TIME_AXIS "time axis: instructions, 1 us = 1 instruction"
 
@@ -71,6 +72,18 @@ static void ran(struct call_sink *sink, const struct block *block UNUSED, unsign
 	timeline_of(sink)->now += end - first;
 }
 
+static void mark_hit(struct call_sink *sink, const struct hit *hit, size_t depth UNUSED)
+{
+	struct timeline *timeline = timeline_of(sink);
+
+	begin_event(timeline, "i");
+	output_add(timeline->output, ",\"s\":\"t\",\"cat\":\"probe\",\"name\":");
+	output_add_text(timeline->output, hit_probe(hit));
+	output_add(timeline->output, ",\"args\":");
+	hit_add_values(timeline->output, hit);
+	end_event(timeline);
+}
+
 /* Some viewers leave out instants, so a break is a slice, as wide as an instruction. */
 static void mark_break(struct call_sink *sink, const struct history_break *cause)
 {
@@ -94,13 +107,15 @@ static void mark_break(struct call_sink *sink, const struct history_break *cause
 static int write_thread(struct output *output, struct decoder *decoder,
 			const struct recorded_thread *thread, struct error *error)
 {
-	struct timeline timeline = {
-		{ .enter = enter, .leave = leave, .ran = ran, .interrupt = mark_break },
-		output,
-		decoder->recording->pid,
-		thread->tid,
-		0
-	};
+	struct timeline timeline = { { .enter = enter,
+				       .leave = leave,
+				       .ran = ran,
+				       .hit = mark_hit,
+				       .interrupt = mark_break },
+				     output,
+				     decoder->recording->pid,
+				     thread->tid,
+				     0 };
 
 	begin_event(&timeline, "M");
 	output_add(output, ",\"name\":\"thread_name\",\"args\":{\"name\":");

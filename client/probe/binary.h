@@ -10,6 +10,7 @@ struct binary {
 	addr_t bias;		   /* what compiled code adds to an address */
 	bool is_program;	   /* and not a library */
 	const char *source_folder; /* where to look for its sources first, or NULL */
+	bool wants_no_advice;	   /* on what else it has, which is slow to find */
 	Dwarf_CFI *unwind_table;
 };
 

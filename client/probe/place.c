@@ -47,6 +47,8 @@ int place_functions(const struct binary *binary, const struct probe_spec *spec,
 	int status = functions_named(binary->module, spec->function, spec->file, found, error);
 
 	array_sort(found, compare_functions);
+	if (status == 0 && found->count == 0 && binary->wants_no_advice)
+		return error_set(error, -ENOENT, "there is no function '%s'", spec->function);
 	return status == 0 && found->count == 0 ? refuse_function(binary->module, spec, error)
 						: status;
 }
@@ -150,6 +152,8 @@ int place_statements(const struct binary *binary, const struct probe_spec *spec,
 		return error_no_memory(error);
 	if (found->count > 0)
 		return 0;
+	if (!spec->function && binary->wants_no_advice)
+		return error_set(error, -ENOENT, "there is no code from a file '%s'", spec->file);
 	if (!spec->function)
 		return refuse_file(module, spec->file, error);
 	return error_set(error, -EINVAL, "%s has no source lines for %s%s", module->name,

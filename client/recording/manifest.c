@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/recording/description.h"
+#include "client/recording/hit_file.h"
 
 static const char signature[] = "tracestub-recording";
 
@@ -60,9 +61,11 @@ static json_t *write_thread(const struct recorded_thread *thread)
 	json_t *pieces = json_array();
 
 	array_for_each(piece, &thread->pieces)
-		json_push(&pieces, json_pack("{ss sI so si}", "trace", piece->trace->name,
-					     "code_map", (json_int_t)piece->map->index, "start",
-					     json_address(piece->start), "execs", piece->execs));
+		json_push(&pieces,
+			  json_pack("{ss sI so si s[II]}", "trace", piece->trace->name, "code_map",
+				    (json_int_t)piece->map->index, "start",
+				    json_address(piece->start), "execs", piece->execs, "hits",
+				    (json_int_t)piece->first_hit, (json_int_t)piece->end_hit));
 	return json_pack("{si so sb so}", "tid", thread->tid, "name", json_text(thread->name),
 			 "cut_short", thread->is_cut_short, "pieces", pieces);
 }
@@ -92,15 +95,17 @@ int manifest_write(struct recording *recording, struct error *error)
 		json_push(&maps, write_map(*map));
 	array_for_each(thread, &recording->threads)
 		json_push(&threads, write_thread(*thread));
-	return description_write(&recording->folder, MANIFEST_NAME,
-				 json_pack("{ss si si ss so* so so so so so}", "type", signature,
-					   "version", RECORDING_VERSION, "pid", recording->pid,
-					   "format", recording_format_name(recording->format),
-					   "processor", write_processor(&recording->processor),
-					   "ending", write_ending(&recording->ending), "threads",
-					   threads, "code_maps", maps, "images", images, "files",
-					   write_files(&recording->folder)),
-				 error);
+	return description_write(
+		&recording->folder, MANIFEST_NAME,
+		json_pack("{ss si si ss so* sI sb so so so so so}", "type", signature, "version",
+			  RECORDING_VERSION, "pid", recording->pid, "format",
+			  recording_format_name(recording->format), "processor",
+			  write_processor(&recording->processor), "lost_hits",
+			  (json_int_t)recording->lost_hits, "probes_failed",
+			  recording->has_failed_probes, "ending", write_ending(&recording->ending),
+			  "threads", threads, "code_maps", maps, "images", images, "files",
+			  write_files(&recording->folder)),
+		error);
 }
 
 static bool read_file(struct description *in, json_t *item, void *context UNUSED)
@@ -186,15 +191,18 @@ static bool read_piece(struct description *in, json_t *item, void *context)
 	struct recorded_thread *thread = context;
 	struct piece piece;
 	const char *trace;
-	json_int_t map;
+	json_int_t map, first_hit = 0, end_hit = 0;
 	json_t *start;
 
-	if (!description_unpack(in, item, "a piece of trace", "{ss sI so si}", "trace", &trace,
-				"code_map", &map, "start", &start, "execs", &piece.execs) ||
+	if (!description_unpack(in, item, "a piece of trace", "{ss sI so si s?[II]}", "trace",
+				&trace, "code_map", &map, "start", &start, "execs", &piece.execs,
+				"hits", &first_hit, &end_hit) ||
 	    !find_file(in, trace, &piece.trace) || !description_address(in, start, &piece.start))
 		return false;
 	if ((uint64_t)map >= in->recording->maps.count)
 		return description_fault(in, "%s has no code map", trace);
+	piece.first_hit = (uint64_t)first_hit;
+	piece.end_hit = (uint64_t)end_hit;
 	piece.map = in->recording->maps.items[map];
 	return description_has_memory(in, array_push(&thread->pieces, piece));
 }
@@ -255,6 +263,8 @@ static bool read_heading(struct description *in, struct recording *recording)
 				&processor->family, "model", &processor->model, "stepping",
 				&processor->stepping))
 		return false;
+	recording->lost_hits = (uint64_t)json_integer_value(json_object_get(in->root, "lost_hits"));
+	recording->has_failed_probes = json_is_true(json_object_get(in->root, "probes_failed"));
 	return recording_format_find(format, &recording->format) ||
 	       description_fault(in, "%s is not a trace format", format);
 }
@@ -269,5 +279,5 @@ int manifest_read(struct recording *recording, struct error *error)
 	    description_each(&in, in.root, "images", read_image, NULL) &&
 	    description_each(&in, in.root, "code_maps", read_map, NULL))
 		description_each(&in, in.root, "threads", read_thread, NULL);
-	return description_close(&in);
+	return description_close(&in) ?: hit_file_read(recording, error);
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/recording/hit_file.h"
 #include "client/recording/lldb_bundle.h"
 #include "client/recording/manifest.h"
 
@@ -57,7 +58,7 @@ int recording_open(struct recording *recording, const char *path, struct error *
 
 int recording_save(struct recording *recording, struct error *error)
 {
-	int status = manifest_write(recording, error);
+	int status = hit_file_write(recording, error) ?: manifest_write(recording, error);
 
 	if (status == 0 && recording->format == FORMAT_PT)
 		status = lldb_bundle_write(recording, error);
@@ -75,6 +76,7 @@ void recording_close(struct recording *recording)
 {
 	array_for_each(thread, &recording->threads) {
 		array_free(&(*thread)->pieces);
+		hit_list_free(&(*thread)->hits);
 		free((*thread)->name);
 		free(*thread);
 	}

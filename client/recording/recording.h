@@ -7,6 +7,7 @@
 #include "client/cpu/cpu.h"
 #include "client/debuginfo/module.h"
 #include "client/recording/folder.h"
+#include "client/recording/hit.h"
 
 enum {
 	RECORDING_VERSION = 1,
@@ -54,12 +55,14 @@ struct piece {
 	struct code_map *map;
 	addr_t start;	/* where the thread was when the piece began, or zero if unknown */
 	unsigned execs; /* how many the process had made by then */
+	uint64_t first_hit, end_hit; /* the sequence numbers of the hits made during it */
 };
 
 struct recorded_thread {
 	pid_t tid;
 	char *name;
 	ARRAY(struct piece) pieces; /* oldest first */
+	hit_list hits;		    /* likewise */
 	bool is_cut_short;	    /* it ran on after the last piece, and that trace was lost */
 };
 
@@ -94,6 +97,8 @@ struct recording {
 	ARRAY(struct image *) images;
 	ARRAY(struct code_map *) maps;
 	ARRAY(struct recorded_thread *) threads; /* in order of appearance */
+	uint64_t lost_hits;			 /* at most */
+	bool has_failed_probes;
 };
 
 /* Reads ours or an LLDB bundle. recording_close() may follow even a failure. */

@@ -1,0 +1,352 @@
+#include "client/capture/harvest.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "client/probe/sample.h"
+#include "protocol/traceframe.h"
+
+enum {
+	MOST_HITS = 1 << 21, /* of one thread; at that, the older half goes */
+};
+
+#define NO_MARK UINT64_MAX
+
+enum note_kind {
+	NOTE_GATE,
+	NOTE_CALL,
+	NOTE_TAIL_CALL,
+	NOTE_VISITS,
+};
+
+/* It has no padding, since it is hashed as bytes. */
+struct note_key {
+	const void *subject;
+	addr_t address;
+	uint32_t tid, kind;
+};
+
+/* What one frame leaves for a later frame of its thread. */
+struct note {
+	struct note_key key;
+	uint64_t number; /* a return address, or a count of visits */
+	unsigned last_tracepoint;
+	struct buffer values;
+	UT_hash_handle hh;
+};
+
+static struct note *find_note(struct harvest *harvest, struct note_key key)
+{
+	struct note *note;
+
+	HASH_FIND(hh, harvest->notes, &key, sizeof(key), note);
+	return note;
+}
+
+static struct note *make_note(struct harvest *harvest, struct note_key key)
+{
+	struct note *note = find_note(harvest, key);
+
+	if (note || !(note = calloc(1, sizeof(*note))))
+		return note;
+	note->key = key;
+	HASH_ADD(hh, harvest->notes, key, sizeof(key), note);
+	if (HASH_ADDED(note))
+		return note;
+	free(note);
+	return NULL;
+}
+
+/* Whether there was one. */
+static bool drop_note(struct harvest *harvest, struct note *note)
+{
+	if (!note)
+		return false;
+	HASH_DEL(harvest->notes, note);
+	buffer_free(&note->values);
+	free(note);
+	return true;
+}
+
+static void drop_notes(struct harvest *harvest)
+{
+	struct note *note = harvest->notes, *next;
+
+	HASH_CLEAR(hh, harvest->notes);
+	for (; note; note = next) {
+		next = note->hh.next;
+		buffer_free(&note->values);
+		free(note);
+	}
+}
+
+static struct note_key key_of_call(const struct planted *planted, const struct sample *sample,
+				   enum note_kind kind)
+{
+	return (struct note_key){ planted->binding, sample->frame, (uint32_t)sample->tid, kind };
+}
+
+static struct note_key key_of_visits(pid_t tid, addr_t address)
+{
+	return (struct note_key){ NULL, address, (uint32_t)tid, NOTE_VISITS };
+}
+
+/* Several tracepoints can share an address, and a visit is counted by the first of them. */
+static bool count_visit(struct harvest *harvest, const struct planted *planted,
+			const struct sample *sample, unsigned number, uint64_t *visit)
+{
+	struct note *note = make_note(harvest, key_of_visits(sample->tid, planted->address));
+
+	if (!note)
+		return false;
+	note->number += note->number == 0 || number <= note->last_tracepoint;
+	note->last_tracepoint = number;
+	*visit = note->number;
+	return true;
+}
+
+static bool add_hit(struct harvest *harvest, const struct planted *planted,
+		    const struct sample *sample, uint64_t visit)
+{
+	hit_list *hits = harvest->hits_of(harvest->context, sample->tid);
+	const char *name = probe_spec_name(&planted->binding->wish->spec);
+	struct note *call = site_is_exit(&planted->point->site)
+				    ? find_note(harvest, key_of_call(planted, sample, NOTE_CALL))
+				    : NULL;
+	struct buffer *fields = &harvest->fields;
+	struct hit hit = { harvest->sequence++, sample->tid, planted->address,
+			   sample->position,	visit,	     NULL };
+
+	buffer_clear(fields);
+	buffer_add(fields, name, strlen(name) + 1);
+	sample_add_values(fields, planted->point, sample,
+			  call ? scanner_of_buffer(&call->values) : scanner_of(""));
+	buffer_add_char(fields, '\0');
+	drop_note(harvest, call);
+	if (!hits) {
+		harvest->recording->lost_hits++;
+		return true;
+	}
+	if (hits->count == MOST_HITS) {
+		hit_list_drop_oldest(hits, MOST_HITS / 2);
+		harvest->recording->lost_hits += MOST_HITS / 2;
+	}
+	return !fields->failed && hit_list_add(hits, hit, scanner_of_buffer(fields));
+}
+
+static bool note_call(struct harvest *harvest, const struct planted *planted,
+		      const struct sample *sample, enum note_kind kind)
+{
+	struct note *note = make_note(harvest, key_of_call(planted, sample, kind));
+
+	if (!note)
+		return false;
+	note->number = sample->return_address;
+	buffer_clear(&note->values);
+	if (kind == NOTE_CALL)
+		sample_add_values(&note->values, planted->point, sample, scanner_of(""));
+	return !note->values.failed;
+}
+
+/* A landing counts only after a tail call of that frame, which a plain return may yet undo. */
+static bool take_exit(struct harvest *harvest, const struct planted *planted,
+		      const struct sample *sample, uint64_t visit)
+{
+	struct note *tail_call = find_note(harvest, key_of_call(planted, sample, NOTE_TAIL_CALL));
+
+	if (planted->is_landing && (!tail_call || tail_call->number != planted->address))
+		return true;
+	drop_note(harvest, tail_call);
+	return add_hit(harvest, planted, sample, visit);
+}
+
+/* False if memory ran out. */
+static bool take_frame(struct harvest *harvest, const struct planted *planted, unsigned number,
+		       struct scanner blocks)
+{
+	const struct site *site = &planted->point->site;
+	struct sample sample = sample_scan(blocks);
+	uint64_t visit = HIT_UNPLACED;
+
+	if (sample.position == NO_MARK && !count_visit(harvest, planted, &sample, number, &visit))
+		return false;
+	if (site->needs_gate &&
+	    !drop_note(harvest, find_note(harvest, key_of_call(planted, &sample, NOTE_GATE))))
+		return true;
+	if (planted->is_landing || site->role == SITE_RETURN)
+		return take_exit(harvest, planted, &sample, visit);
+	if (site->role == SITE_HIT)
+		return add_hit(harvest, planted, &sample, visit);
+	return note_call(harvest, planted, &sample,
+			 site->role == SITE_GATE   ? NOTE_GATE
+			 : site->role == SITE_CALL ? NOTE_CALL
+						   : NOTE_TAIL_CALL);
+}
+
+struct run_state {
+	uint64_t created, kept;
+	bool has_failed;
+};
+
+static int ask_state(struct remote *remote, struct run_state *state, struct error *error)
+{
+	int status = remote_ask(remote, error, "qTStatus");
+	struct scanner reply = remote_reply(remote);
+
+	*state = (struct run_state){ 0 };
+	while (status == 0 && !scan_end(&reply)) {
+		struct scanner field = scan_field(&reply, ';');
+
+		if (scan_literal(&field, "tcreated:"))
+			scan_hex(&field, &state->created);
+		else if (scan_literal(&field, "tframes:"))
+			scan_hex(&field, &state->kept);
+		else
+			state->has_failed |=
+				scan_literal(&field, "terror:") || scan_literal(&field, "tfull:");
+	}
+	return status == 0 && state->kept > state->created
+		       ? remote_bad_reply(remote, "qTStatus", error)
+		       : status;
+}
+
+/* Takes the whole frames out of `bytes`, but passes over the first `*skipped`. */
+static int take_frames(struct harvest *harvest, const struct tracepoints *tracepoints,
+		       struct buffer *bytes, uint64_t *skipped, struct error *error)
+{
+	struct scanner rest = scanner_of_buffer(bytes), ahead = rest, blocks;
+	unsigned number;
+
+	for (; traceframe_scan(&ahead, &number, &blocks); rest = ahead) {
+		const struct planted *planted = tracepoints_find(tracepoints, number);
+
+		if (!planted)
+			return error_set(
+				error, -EPROTO,
+				"the stub has a frame of tracepoint %u, which was never set",
+				number);
+		if (*skipped > 0)
+			--*skipped;
+		else if (!take_frame(harvest, planted, number, blocks))
+			return error_no_memory(error);
+	}
+	buffer_drop_front(bytes, bytes->size - scanner_left(&rest));
+	return 0;
+}
+
+static int read_frames(struct harvest *harvest, const struct tracepoints *tracepoints,
+		       struct remote *remote, uint64_t skipped, struct error *error)
+{
+	struct buffer bytes = { 0 };
+	int status;
+
+	while ((status = remote_ask(remote, error, "qTBuffer:%" PRIx64 ",%zx", harvest->bytes_taken,
+				    remote->packet_size / 2)) == 0) {
+		struct scanner reply = remote_reply(remote);
+
+		if (scan_equals(&reply, "l"))
+			break;
+		harvest->bytes_taken += scanner_left(&reply) / 2;
+		if (harvest->bytes_taken > TRACEPOINTS_BUFFER_SIZE ||
+		    !scan_hex_bytes(&reply, &bytes) || !scan_end(&reply))
+			status = remote_bad_reply(remote, "qTBuffer", error);
+		if ((status =
+			     status ?: take_frames(harvest, tracepoints, &bytes, &skipped, error)) <
+		    0)
+			break;
+	}
+	buffer_free(&bytes);
+	return status;
+}
+
+/* Once the buffer has wrapped, offsets no longer hold, so it is read whole and started afresh. */
+int harvest_take(struct harvest *harvest, const struct tracepoints *tracepoints,
+		 struct target *target, struct error *error)
+{
+	struct remote *remote = &target->remote;
+	uint64_t dropped, skipped = 0;
+	struct run_state state;
+	int status;
+
+	if (!tracepoints->is_running)
+		return 0;
+	if ((status = ask_state(remote, &state, error)) < 0)
+		return status;
+	harvest->recording->has_failed_probes |= state.has_failed;
+	if (state.created == harvest->frames_taken)
+		return 0;
+	if ((dropped = state.created - state.kept) > 0)
+		harvest->bytes_taken = 0;
+	if (dropped > harvest->frames_taken) {
+		harvest->recording->lost_hits += dropped - harvest->frames_taken;
+		drop_notes(harvest);
+	} else if (dropped > 0) {
+		skipped = harvest->frames_taken - dropped;
+	}
+	status = read_frames(harvest, tracepoints, remote, skipped, error);
+	harvest->frames_taken = state.created;
+	if (status < 0 || dropped == 0 || !target->pid)
+		return status;
+	harvest->frames_taken = harvest->bytes_taken = 0;
+	return remote_order(remote, error, "QTStart");
+}
+
+static int ask_ages(struct remote *remote, struct hit *first, const struct hit *end,
+		    struct error *error)
+{
+	struct buffer marks = { 0 };
+	struct scanner reply;
+	int status;
+
+	for (const struct hit *hit = first; hit < end; hit++)
+		buffer_printf(&marks, "%c%" PRIx64, hit == first ? ':' : ';', hit->age);
+	status = remote_ask(remote, error, "qTAge%s", buffer_string(&marks));
+	buffer_free(&marks);
+	reply = status == 0 ? remote_reply(remote) : scanner_of("");
+	for (struct hit *hit = first; hit < end; hit++) {
+		struct scanner age = scan_field(&reply, ';');
+
+		if (!scan_hex(&age, &hit->age))
+			hit->age = HIT_UNPLACED;
+	}
+	return target_refused(status) ? 0 : status;
+}
+
+/* A thread that stands at a probe has been counted there, though its trace does not show it. */
+static int place_by_visits(struct harvest *harvest, struct target *target, struct hit *hit,
+			   const struct hit *end, struct error *error)
+{
+	addr_t pc = 0;
+	int status = target_read_pc(target, &pc, error);
+
+	for (; hit < end; hit++) {
+		struct note *note = find_note(harvest, key_of_visits(hit->tid, hit->address));
+
+		hit->later_visits = note && hit->address != pc ? note->number - hit->later_visits
+							       : HIT_UNPLACED;
+	}
+	return target_refused(status) ? 0 : status;
+}
+
+int harvest_place(struct harvest *harvest, struct target *target, hit_list *hits, uint64_t first,
+		  struct error *error)
+{
+	size_t index = hit_list_find(hits, first);
+	size_t batch = target->remote.packet_size / (2 * sizeof(uint64_t) + 2);
+	int status = 0;
+
+	if (index < hits->count && hits->items[index].age == NO_MARK)
+		return place_by_visits(harvest, target, &hits->items[index],
+				       hits->items + hits->count, error);
+	for (; index < hits->count && status == 0; index += MAX(batch, 1))
+		status = ask_ages(&target->remote, &hits->items[index],
+				  hits->items + MIN(index + MAX(batch, 1), hits->count), error);
+	return status;
+}
+
+void harvest_reset(struct harvest *harvest)
+{
+	drop_notes(harvest);
+	buffer_free(&harvest->fields);
+	harvest->frames_taken = harvest->bytes_taken = 0;
+}

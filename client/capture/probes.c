@@ -1,0 +1,422 @@
+#include "client/capture/probes.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "client/probe/sample.h"
+#include "protocol/codec.h"
+
+enum {
+	MOST_CALLERS =
+		400 /* in the condition of one breakpoint; each further one stops every time */
+};
+
+static bool is_ending(const struct probes *probes, addr_t address)
+{
+	array_for_each(ending, &probes->endings)
+		if (*ending == address)
+			return true;
+	return false;
+}
+
+static struct tail_call *tail_call_at(const struct probes *probes, addr_t address)
+{
+	array_for_each(tail_call, &probes->tail_calls)
+		if (tail_call->planted.address == address)
+			return tail_call;
+	return NULL;
+}
+
+/* True unless the return address is one of those that are known. */
+static void add_condition(struct buffer *out, const struct tail_call *tail_call)
+{
+	struct term term = { 0 };
+
+	sample_return_address(&term, tail_call->planted.binding->binary.abi);
+	term_constant(&term, 0);
+	array_for_each(landing, &tail_call->landings) {
+		term_emit(&term, AGENT_PICK, 1, 1);
+		term_constant(&term, *landing);
+		term_apply(&term, AGENT_EQUAL);
+		term_apply(&term, AGENT_BIT_OR);
+	}
+	term_apply(&term, AGENT_LOG_NOT);
+	term_apply(&term, AGENT_END);
+	buffer_printf(out, ";X%zx,", term.code.size);
+	hex_encode(out, term.code.data, term.code.size);
+	term_free(&term);
+}
+
+/* Sets, changes or removes the breakpoint at `address`, by what now needs one there. */
+static int settle_breakpoint(struct probes *probes, addr_t address, struct error *error)
+{
+	const struct tail_call *tail_call = tail_call_at(probes, address);
+	bool is_certain = is_ending(probes, address) || address == probes->entry;
+	struct buffer condition = { 0 };
+	int status;
+
+	if (tail_call && !is_certain)
+		add_condition(&condition, tail_call);
+	status = remote_order(&probes->target->remote, error, "%c0,%" PRIx64 ",%x%s",
+			      is_certain || tail_call ? 'Z' : 'z', address,
+			      probes->target->cpu->breakpoint_kind, buffer_string(&condition));
+	buffer_free(&condition);
+	return status;
+}
+
+static bool reads_anything(const struct probe_point *point)
+{
+	array_for_each(fetch, &point->fetches)
+		if (fetch->state != FETCH_ELSEWHERE)
+			return true;
+	return false;
+}
+
+static int plant(struct probes *probes, struct planted planted, struct error *error)
+{
+	enum site_role role = planted.point->site.role;
+	bool is_until = planted.binding->wish->is_until;
+	int status = 0;
+
+	if (role == SITE_REPEAT || (role == SITE_CALL && !reads_anything(planted.point)))
+		return 0;
+	if (role == SITE_TAIL_CALL && !planted.is_landing)
+		status = array_push(&probes->tail_calls, (struct tail_call){ .planted = planted })
+				 ? settle_breakpoint(probes, planted.address, error)
+				 : error_no_memory(error);
+	else if (is_until && !is_ending(probes, planted.address))
+		status = array_push(&probes->endings, planted.address)
+				 ? settle_breakpoint(probes, planted.address, error)
+				 : error_no_memory(error);
+	return status < 0 || is_until
+		       ? status
+		       : tracepoints_add(&probes->tracepoints, probes->target, planted, error);
+}
+
+/* A library that is loaded again at the same address keeps its tracepoints. */
+static int bind(struct probes *probes, struct wish *wish, struct image *image, addr_t bias,
+		bool is_program, struct binding **binding, struct error *error)
+{
+	int status;
+
+	array_for_each(old, &probes->bindings) {
+		*binding = *old;
+		if ((*old)->wish == wish && (*old)->image == image && (*old)->binary.bias == bias)
+			return 0;
+	}
+	*binding = NULL;
+	if (!array_reserve(&probes->bindings, 1))
+		return error_no_memory(error);
+	status = binding_create(wish, image, bias, is_program, probes->source_folder, binding,
+				error);
+	if (*binding)
+		probes->bindings.items[probes->bindings.count++] = *binding;
+	probes->is_refused = status < 0 && !probes->has_begun;
+	return probes->has_begun && status != -ENOMEM ? 0 : status;
+}
+
+/* What is at one address happens in the order of its views, whichever probe it is of. */
+static int compare_planted(const void *a, const void *b)
+{
+	const struct planted *left = a, *right = b;
+
+	return order_of(left->point->site.view, right->point->site.view)
+		?: order_of((uintptr_t)left->binding->wish, (uintptr_t)right->binding->wish)
+		?: order_of((uintptr_t)left->point, (uintptr_t)right->point);
+}
+
+static bool add_points(planted_list *list, const struct binding *binding, struct range range)
+{
+	array_for_each(point, &binding->probe.points) {
+		addr_t address = point->site.address + binding->binary.bias;
+
+		if (range_contains(range, address) &&
+		    !array_push(list, (struct planted){ .binding = binding,
+							.point = point,
+							.address = address }))
+			return false;
+	}
+	return true;
+}
+
+static int search_region(struct probes *probes, const struct region *region, bool is_program,
+			 struct error *error)
+{
+	struct module *module = image_module(region->image, error);
+	planted_list points = { 0 };
+	addr_t bias;
+	int status = 0;
+
+	if (!module || !elf_file_bias(module->binary, region->offset, region->range, &bias))
+		return 0;
+	array_for_each(wish, probes->wishes) {
+		struct binding *binding = NULL;
+
+		status = status
+				 ?: bind(probes, wish, region->image, bias, is_program, &binding,
+					 error);
+		if (binding && !add_points(&points, binding, region->range))
+			status = error_no_memory(error);
+	}
+	array_sort(&points, compare_planted);
+	array_for_each(point, &points)
+		status = status ?: plant(probes, *point, error);
+	array_free(&points);
+	return status;
+}
+
+static bool is_searched(const struct probes *probes, struct range range)
+{
+	array_for_each(searched, &probes->searched)
+		if (searched->start == range.start && searched->end == range.end)
+			return true;
+	return false;
+}
+
+static bool is_of_program(const struct code_map *map, const struct region *region)
+{
+	return region->image && strcmp(region->image->path, map->program) == 0;
+}
+
+static int search_regions(struct probes *probes, const struct code_map *map, bool in_program,
+			  struct error *error)
+{
+	int status = 0;
+
+	array_for_each(region, &map->regions)
+		if (status == 0 && region->image && is_of_program(map, region) == in_program &&
+		    !is_searched(probes, region->range))
+			status = array_push(&probes->searched, region->range)
+					 ? search_region(probes, region, in_program, error)
+					 : error_no_memory(error);
+	return status;
+}
+
+static const struct wish *first_missing(const struct probes *probes)
+{
+	array_for_each(wish, probes->wishes)
+		if (!wish->was_found && wish->refusal)
+			return wish;
+	return NULL;
+}
+
+static int refuse_missing(struct probes *probes, struct error *error)
+{
+	const struct wish *wish = first_missing(probes);
+
+	if (!wish)
+		return 0;
+	probes->is_refused = true;
+	*error = wish->reason;
+	return -EINVAL;
+}
+
+static bool may_bring_more_code(Elf *program)
+{
+	for (struct elf_symbol_cursor at = { 0 }; elf_file_next_symbol(program, &at);)
+		if (elf_symbol_is(&at, "dlopen") || elf_symbol_is(&at, "dlmopen") ||
+		    elf_symbol_is(&at, "fexecve") ||
+		    strncmp(at.name, "execl", strlen("execl")) == 0 ||
+		    strncmp(at.name, "execv", strlen("execv")) == 0)
+			return true;
+	return false;
+}
+
+/* A program that has only itself and the dynamic linker mapped has yet to load its libraries. */
+static int await_libraries(struct probes *probes, const struct code_map *map, struct error *error)
+{
+	const struct region *program = NULL;
+	size_t libraries = 0;
+	GElf_Ehdr header;
+	addr_t bias;
+
+	array_for_each(region, &map->regions) {
+		program = is_of_program(map, region) ? region : program;
+		libraries +=
+			region->image && !is_of_program(map, region) && *region->image->path == '/';
+	}
+	if (!program || !gelf_getehdr(program->image->module.binary, &header) ||
+	    !elf_file_bias(program->image->module.binary, program->offset, program->range, &bias) ||
+	    may_bring_more_code(program->image->module.binary))
+		return 0;
+	if (libraries != 1)
+		return refuse_missing(probes, error);
+	probes->entry = header.e_entry + bias;
+	return settle_breakpoint(probes, probes->entry, error);
+}
+
+int probes_update(struct probes *probes, const struct code_map *map, struct error *error)
+{
+	int status = search_regions(probes, map, true, error)
+			     ?: search_regions(probes, map, false, error);
+
+	if (status == 0 && !probes->has_begun && first_missing(probes))
+		status = await_libraries(probes, map, error);
+	probes->has_begun = true;
+	return status;
+}
+
+static void forget_landings(struct tail_call *tail_call, struct range range)
+{
+	for (size_t i = tail_call->landings.count; i-- > 0;)
+		if (range_contains(range, tail_call->landings.items[i]))
+			array_swap_remove(&tail_call->landings, i);
+}
+
+static int withdraw_tail_calls(struct probes *probes, struct range range, struct error *error)
+{
+	int status = 0;
+
+	for (size_t i = probes->tail_calls.count; i-- > 0;) {
+		struct tail_call *tail_call = &probes->tail_calls.items[i];
+		size_t known = tail_call->landings.count;
+		addr_t address = tail_call->planted.address;
+
+		forget_landings(tail_call, range);
+		if (range_contains(range, address)) {
+			array_free(&tail_call->landings);
+			array_swap_remove(&probes->tail_calls, i);
+		} else if (tail_call->landings.count == known) {
+			continue;
+		}
+		status = status ?: settle_breakpoint(probes, address, error);
+	}
+	return status;
+}
+
+int probes_withdraw(struct probes *probes, struct range range, struct error *error)
+{
+	int status = withdraw_tail_calls(probes, range, error);
+
+	for (size_t i = probes->searched.count; i-- > 0;)
+		if (range_overlaps(probes->searched.items[i], range))
+			array_swap_remove(&probes->searched, i);
+	for (size_t i = probes->endings.count; status == 0 && i-- > 0;) {
+		addr_t address = probes->endings.items[i];
+
+		if (range_contains(range, address)) {
+			array_swap_remove(&probes->endings, i);
+			status = settle_breakpoint(probes, address, error);
+		}
+	}
+	return status ?: tracepoints_withdraw(&probes->tracepoints, probes->target, range, error);
+}
+
+static int read_return_address(struct target *target, const struct abi *abi, addr_t *address,
+			       struct error *error)
+{
+	bool is_on_stack = abi->link == ABI_NO_REGISTER;
+	struct buffer word = { 0 };
+	int status = target_read_register(
+		target, abi_register(abi, is_on_stack ? abi->sp : abi->link)->remote, address,
+		error);
+
+	if (status == 0 && is_on_stack) {
+		struct scanner bytes;
+
+		status = target_read_memory(target, range_at(*address, abi->word_size), &word,
+					    error);
+		bytes = scanner_of_buffer(&word);
+		scan_fixed(&bytes, abi->word_size, address);
+	}
+	*address &= UINT64_MAX >> (64 - abi->code_address_bits);
+	buffer_free(&word);
+	return status;
+}
+
+/* A function can be entered with no return address, and a breakpoint must not go into data. */
+static bool follows_call(struct probes *probes, addr_t address)
+{
+	struct buffer code = { 0 };
+	struct error ignored;
+	bool does = false;
+
+	array_for_each(range, &probes->searched)
+		if (range_contains(*range, address))
+			target_read_memory(
+				probes->target,
+				(struct range){ MAX(range->start, address - INSN_MAX_SIZE),
+						address },
+				&code, &ignored);
+	for (size_t size = 1; size <= code.size && !does; size++) {
+		struct insn insn;
+
+		does = probes->target->cpu->decode((uint8_t *)code.data + code.size - size, size,
+						   address - size, &insn) &&
+		       insn.size == size &&
+		       (insn.kind == INSN_CALL || insn.kind == INSN_INDIRECT_CALL);
+	}
+	buffer_free(&code);
+	return does;
+}
+
+/* The condition has room for only so many, and the oldest will be learnt again if need be. */
+static bool learn_landing(struct tail_call *tail_call, addr_t landing)
+{
+	addr_t *known = tail_call->landings.items;
+
+	if (tail_call->landings.count == MOST_CALLERS)
+		memmove(known, known + 1, --tail_call->landings.count * sizeof(*known));
+	return array_push(&tail_call->landings, landing);
+}
+
+static int take_tail_call(struct probes *probes, addr_t pc, struct error *error)
+{
+	const struct abi *abi = tail_call_at(probes, pc)->planted.binding->binary.abi;
+	addr_t landing;
+	int status = read_return_address(probes->target, abi, &landing, error);
+	bool is_code = status == 0 && follows_call(probes, landing);
+
+	array_for_each(tail_call, &probes->tail_calls) {
+		struct planted planted = tail_call->planted;
+
+		if (status < 0 || planted.address != pc)
+			continue;
+		planted.address = landing;
+		planted.is_landing = true;
+		if (!learn_landing(tail_call, landing))
+			status = error_no_memory(error);
+		else if (is_code)
+			status = plant(probes, planted, error);
+	}
+	return status ?: settle_breakpoint(probes, pc, error);
+}
+
+int probes_take_breakpoint(struct probes *probes, addr_t pc, struct error *error)
+{
+	if (is_ending(probes, pc))
+		return MEANS_END;
+	if (pc && pc == probes->entry) {
+		probes->entry = 0;
+		return settle_breakpoint(probes, pc, error) ?: refuse_missing(probes, error) ?: MEANS_GO_ON;
+	}
+	if (!tail_call_at(probes, pc))
+		return MEANS_NOTHING;
+	return take_tail_call(probes, pc, error) ?: MEANS_GO_ON;
+}
+
+void probes_tell_of_missing(const struct probes *probes)
+{
+	array_for_each(wish, probes->wishes)
+		if (!wish->was_found)
+			log_notice("warning: %s was never found: %s", wish->spec.place,
+				   wish->reason.text);
+}
+
+void probes_reset(struct probes *probes)
+{
+	tracepoints_forget(&probes->tracepoints);
+	array_for_each(tail_call, &probes->tail_calls)
+		array_free(&tail_call->landings);
+	array_for_each(binding, &probes->bindings)
+		binding_free(*binding);
+	array_for_each(wish, probes->wishes)
+		wish->is_in_program = false;
+	array_free(&probes->tail_calls);
+	array_free(&probes->bindings);
+	array_free(&probes->endings);
+	array_free(&probes->searched);
+	probes->entry = 0;
+}

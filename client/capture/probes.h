@@ -1,0 +1,48 @@
+/* Keeps probes and the place of --until planted, as the program's code comes and goes. */
+#pragma once
+
+#include "client/capture/tracepoints.h"
+
+/* A jump by which a probed function may leave. It stops the program for each new caller. */
+struct tail_call {
+	struct planted planted;
+	ARRAY(addr_t) landings;
+};
+
+/* Starts zeroed, but for the first three. */
+struct probes {
+	struct target *target;
+	wish_list *wishes;
+	const char *source_folder;
+
+	ARRAY(struct binding *) bindings;
+	ARRAY(struct range) searched;
+	struct tracepoints tracepoints;
+	ARRAY(addr_t) endings; /* the breakpoints of --until */
+	ARRAY(struct tail_call) tail_calls;
+
+	bool has_begun;
+	addr_t entry;	 /* a breakpoint at which every library has been loaded, or zero */
+	bool is_refused; /* a probe is wrong, and the program's own code has not run */
+};
+
+/* Plants them in those regions of `map` that are new. Fails at once for a probe that is wrong. */
+int probes_update(struct probes *probes, const struct code_map *map, struct error *error);
+
+/* Takes them out of code that is about to change. */
+int probes_withdraw(struct probes *probes, struct range range, struct error *error);
+
+enum breakpoint_meaning {
+	MEANS_NOTHING, /* it is the program's own */
+	MEANS_GO_ON,
+	MEANS_END,
+};
+
+/* The selected thread has stopped at a breakpoint. Returns what that means, or an error. */
+int probes_take_breakpoint(struct probes *probes, addr_t pc, struct error *error);
+
+/* Warns of those that were never found. */
+void probes_tell_of_missing(const struct probes *probes);
+
+/* After an exec, which leaves none, and at the end. */
+void probes_reset(struct probes *probes);

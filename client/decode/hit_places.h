@@ -1,0 +1,27 @@
+/* Where in a piece of trace the hits of probes were made. */
+#pragma once
+
+#include "client/decode/history.h"
+
+/* A sink that reads a piece once, to learn the places; and then hands the hits on with the runs. */
+struct hit_places {
+	struct history_sink sink;
+	struct history_sink *next; /* NULL in the first pass */
+	const struct hit *hits;
+	size_t hit_count;
+	uint64_t done; /* instructions */
+	struct visits *visits;
+	ARRAY(struct placed_hit) placed;
+	size_t delivered;
+	bool is_out_of_memory;
+};
+
+/* False, with nothing to free, if the piece has no hits. */
+bool hit_places_begin(struct hit_places *places, const struct recorded_thread *thread,
+		      const struct piece *piece);
+
+/* Ends the first pass. False if memory ran out. */
+bool hit_places_settle(struct hit_places *places, struct history_sink *next);
+
+/* Ends the second, with those that came after the last instruction. */
+void hit_places_finish(struct hit_places *places);

@@ -1,0 +1,233 @@
+#include "client/probe/sample.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/recording/hit.h"
+#include "protocol/codec.h"
+#include "protocol/traceframe.h"
+
+/* Frees the term. */
+static void add_action(struct buffer *out, struct term *term)
+{
+	term_apply(term, AGENT_END);
+	buffer_printf(out, "X%zx,", term->code.size);
+	hex_encode(out, term->code.data, term->code.size);
+	buffer_add_char(out, '\n');
+	out->failed |= term->code.failed;
+	term_free(term);
+}
+
+static void keep(struct term *term, unsigned variable)
+{
+	term_emit(term, AGENT_SETV, 2, variable);
+	term_emit(term, AGENT_TRACEV, 2, variable);
+}
+
+void sample_return_address(struct term *term, const struct abi *abi)
+{
+	term_register(term, abi_register(abi, abi->link == ABI_NO_REGISTER ? abi->sp : abi->link));
+	if (abi->link == ABI_NO_REGISTER)
+		term_load(term, abi->word_size, abi);
+	term_extract(term, 0, abi->code_address_bits, false);
+}
+
+/* The frame address tells one call of a function from the others in its thread. */
+static void add_identity(struct buffer *out, const struct sample_plan *plan)
+{
+	const struct site *site = &plan->point->site;
+	const struct abi *abi = plan->binary->abi;
+	struct term term = { 0 };
+
+	term_emit(&term, AGENT_TRACEV, 2, VARIABLE_TID);
+	term_emit(&term, AGENT_TRACEV, 2, VARIABLE_POSITION);
+	add_action(out, &term);
+	if (site->role == SITE_HIT && !site->needs_gate)
+		return;
+	if (site_is_exit(site) || site->address == site->function.entry) {
+		term_register(&term, abi_register(abi, abi->sp));
+		term_add(&term, plan->is_landing ? 0 : abi_bare_frame_size(abi));
+	} else if (!expression_frame_address(plan->binary, site->address, &term)) {
+		term_free(&term);
+		return;
+	}
+	keep(&term, VARIABLE_FRAME);
+	if (site->role == SITE_TAIL_CALL && !plan->is_landing) {
+		sample_return_address(&term, abi);
+		keep(&term, VARIABLE_RETURN_ADDRESS);
+	}
+	add_action(out, &term);
+}
+
+static uint64_t limit_of(const struct fetch *fetch)
+{
+	uint64_t most = fetch->format == FORMAT_STRING ? FETCH_MAX_STRING : FETCH_MAX_BYTES;
+
+	return fetch->size ? MIN(fetch->size, most) : most;
+}
+
+static bool is_memory(const struct fetch *fetch)
+{
+	return fetch->format == FORMAT_STRING || fetch->format == FORMAT_BYTES;
+}
+
+/* Each value has its own action, so that one which cannot be read costs no other. */
+void sample_add_actions(struct buffer *out, const struct sample_plan *plan)
+{
+	const fetch_list *fetches = &plan->point->fetches;
+
+	add_identity(out, plan);
+	if (plan->point->site.role == SITE_TAIL_CALL && !plan->is_landing)
+		return;
+	array_for_each(fetch, fetches) {
+		struct term term = { 0 };
+
+		if (fetch->state != FETCH_READY)
+			continue;
+		buffer_add(&term.code, fetch->term.code.data, fetch->term.code.size);
+		if (is_memory(fetch))
+			term_extract(&term, 0, 8 * plan->binary->abi->word_size, false);
+		keep(&term, VARIABLE_FIRST_VALUE + (unsigned)(fetch - fetches->items));
+		if (is_memory(fetch)) {
+			term_constant(&term, limit_of(fetch));
+			term_apply(&term,
+				   fetch->format == FORMAT_STRING ? AGENT_TRACENZ : AGENT_TRACE);
+		}
+		add_action(out, &term);
+	}
+}
+
+/* Consumes the next block only if it is that variable. */
+static bool scan_variable(struct scanner *blocks, unsigned variable, uint64_t *value)
+{
+	struct scanner rest = *blocks;
+	struct traceframe_block block;
+
+	if (!traceframe_scan_block(&rest, 0, &block) || block.kind != TRACEFRAME_VARIABLE ||
+	    block.variable != variable)
+		return false;
+	*blocks = rest;
+	*value = (uint64_t)block.value;
+	return true;
+}
+
+static struct scanner scan_memory(struct scanner *blocks)
+{
+	struct scanner rest = *blocks;
+	struct traceframe_block block;
+
+	if (!traceframe_scan_block(&rest, 0, &block) || block.kind != TRACEFRAME_MEMORY)
+		return scanner_of("");
+	*blocks = rest;
+	return block.data;
+}
+
+struct sample sample_scan(struct scanner blocks)
+{
+	struct sample sample = { 0 };
+	uint64_t tid = 0;
+
+	scan_variable(&blocks, VARIABLE_TID, &tid);
+	scan_variable(&blocks, VARIABLE_POSITION, &sample.position);
+	scan_variable(&blocks, VARIABLE_FRAME, &sample.frame);
+	scan_variable(&blocks, VARIABLE_RETURN_ADDRESS, &sample.return_address);
+	sample.tid = (pid_t)tid;
+	sample.values = blocks;
+	return sample;
+}
+
+/* With the fewest digits that read back as the same number. */
+static void add_float(struct buffer *out, uint64_t bits, uint64_t size)
+{
+	union {
+		uint64_t bits;
+		double value;
+	} wide = { bits };
+	union {
+		uint32_t bits;
+		float value;
+	} narrow = { (uint32_t)bits };
+	bool is_narrow = size == sizeof(narrow);
+	double value = is_narrow ? narrow.value : wide.value;
+	char text[32];
+
+	for (int digits = is_narrow ? __FLT_DIG__ : __DBL_DIG__; digits <= __DBL_DECIMAL_DIG__;
+	     digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, value);
+		if ((is_narrow ? strtof(text, NULL) : strtod(text, NULL)) == value)
+			break;
+	}
+	buffer_printf(out, "%c%s", isfinite(value) ? HIT_NUMBER : HIT_WORDS, text);
+}
+
+static bool add_string(struct buffer *out, const struct fetch *fetch, struct scanner bytes)
+{
+	size_t size = strnlen(bytes.next, scanner_left(&bytes));
+	bool is_ended = size < scanner_left(&bytes);
+
+	if (scan_end(&bytes))
+		return false;
+	buffer_add_char(out, HIT_STRING);
+	buffer_add(out, bytes.next, size);
+	if (!is_ended && size != fetch->size)
+		buffer_add_string(out, "...");
+	return true;
+}
+
+static bool add_bytes(struct buffer *out, const struct fetch *fetch, struct scanner bytes)
+{
+	if (scan_end(&bytes))
+		return false;
+	buffer_add_char(out, HIT_WORDS);
+	for (const char *byte = bytes.next; byte < bytes.end; byte++)
+		buffer_printf(out, "%c%02x", byte == bytes.next ? '{' : ' ', (unsigned char)*byte);
+	buffer_add_string(out, scanner_left(&bytes) < fetch->size ? " ...}" : "}");
+	return true;
+}
+
+static bool add_read(struct buffer *out, const struct fetch *fetch, unsigned variable,
+		     struct scanner *blocks)
+{
+	uint64_t value;
+
+	if (!scan_variable(blocks, variable, &value))
+		return false;
+	if (is_memory(fetch))
+		return (fetch->format == FORMAT_STRING ? add_string : add_bytes)(
+			out, fetch, scan_memory(blocks));
+	if (fetch->format == FORMAT_FLOAT)
+		add_float(out, value, fetch->size);
+	else if (fetch->format == FORMAT_HEX)
+		buffer_printf(out, "%c0x%" PRIx64, HIT_WORDS, value);
+	else
+		buffer_printf(out, fetch->format == FORMAT_SIGNED ? "%c%" PRId64 : "%c%" PRIu64,
+			      HIT_NUMBER, value);
+	return true;
+}
+
+void sample_add_values(struct buffer *out, const struct probe_point *point,
+		       const struct sample *sample, struct scanner earlier)
+{
+	static const char *const reasons[] = { [FETCH_READY] = "<unreadable>",
+					       [FETCH_OPTIMISED_OUT] = "<optimised out>",
+					       [FETCH_OUT_OF_REACH] = "<unavailable>",
+					       [FETCH_ELSEWHERE] = "<unavailable>" };
+	struct scanner blocks = sample->values;
+	unsigned variable = VARIABLE_FIRST_VALUE;
+
+	array_for_each(fetch, &point->fetches) {
+		struct scanner known;
+
+		scan_field(&earlier, '\0');
+		known = scan_field(&earlier, '\0');
+		buffer_add(out, fetch->name, strlen(fetch->name) + 1);
+		if (fetch->state == FETCH_ELSEWHERE && !scan_end(&known))
+			buffer_add(out, known.next, scanner_left(&known));
+		else if (fetch->state != FETCH_READY || !add_read(out, fetch, variable, &blocks))
+			buffer_printf(out, "%c%s", HIT_WORDS, reasons[fetch->state]);
+		buffer_add_char(out, '\0');
+		variable++;
+	}
+}
