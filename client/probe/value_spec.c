@@ -60,6 +60,7 @@ static int parse_root(struct value_spec *value, struct scanner *text)
 		value->source = SOURCE_REGISTER;
 		root = *text;
 	}
+	scan_literal(text, "::");
 	do {
 		if (!scan_identifier(text, &part))
 			return -EINVAL;

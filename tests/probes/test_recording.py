@@ -1,0 +1,175 @@
+"""What probes record, against what the program prints."""
+
+import json
+import signal
+
+import pytest
+
+from harness.probes import marked, printed, record
+from harness.tracectl import entries, manifest, tracectl
+
+VALUES = [
+    "walk rounds text:string scale", f"turn={marked('turn')} i sum", "square side",
+    f"members={marked('members')} node->count node->inner.half node->inner.byte node->next->count "
+    "node->name node->label:string node->low node->middle node->wide node->grid[1][2] node->ratio "
+    "total huge own", "walked=walk%return $retval"]
+RETURNS = [f"{name}={name}%return {parameter} $retval" for name, parameter in [
+    ("by_tail", "number"), ("by_pointer", "number"), ("by_library", "digits:string"),
+    ("halved", "number"), ("descend", "depth"), ("leap", "number")]]
+
+
+def test_values(every_build, folder):
+    output, hits = record(folder, VALUES, every_build, "values")
+    assert hits == printed(output) and len(hits) == 10
+
+
+def test_returns(every_build, folder):
+    output, hits = record(folder, RETURNS, every_build, "returns")
+    assert hits == printed(output) and len(hits) == 14
+
+
+@pytest.mark.parametrize("flags", [
+    ["-no-pie"], ["-static"], ["-gz"], ["-flto"], ["-gsplit-dwarf"], ["-fdebug-types-section"],
+    ["-fno-asynchronous-unwind-tables"], ["-Os", "-fstack-protector-all", "-fcf-protection"]], ids=str)
+def test_other_ways_to_build(build, folder, flags):
+    output, hits = record(folder, VALUES, build("-O2", *flags), "values")
+    assert hits == printed(output)
+
+
+def test_a_line_is_hit_once_each_time_that_it_runs(every_build, folder):
+    _, hits = record(folder, [marked("call"), "walk;total += sum;", "once=probed.c;printf*members*"],
+                     every_build, "values")
+    assert [hit[0] for hit in hits] == [marked("call"), "walk;total += sum;"] * 3 + ["once"]
+
+
+def test_what_cannot_be_read_is_no_number(plain, folder):
+    _, hits = record(folder, ["look node->count text:string pair pair.half:x8 node", "loop_first left"],
+                     plain, "oddities")
+    first, second, third, *loops = hits
+    assert first[1:3] == ["<unreadable>"] * 2 and first[3].startswith("{02 01 03")
+    assert first[4:] == ["0x2", "0x0"]
+    assert second[1:3] == ["<unreadable>", '"\033[2J\\xff\n'] or second[2] == '"\\x1b[2J\\xff\\x0a'
+    assert third[2] == "x" * 1024 + "..."
+    assert loops == [["loop_first", 3], ["loop_first", 5]]
+    assert r'text="\"\x1b[2J\xff\x0a"' in tracectl("log", "--probes", folder).stdout
+
+
+def test_optimised_out(optimised, folder):
+    _, hits = record(folder, [f"{marked('forgotten')} lost"], optimised, "oddities")
+    assert [hit[1] for hit in hits] == ["<optimised out>"]
+
+
+def test_a_parameter_before_the_prologue_has_stored_it(plain, folder):
+    _, hits = record(folder, ["walk+0 rounds %si:s32"], plain, "values")
+    assert hits == [["walk+0", "<unavailable>", 3]]
+
+
+def test_names_of_values(plain, folder):
+    record(folder, [f"{marked('members')} node->count node->next->count n=rounds:x32 $params"],
+           plain, "values")
+    [hit] = entries(folder, "--probes")
+    assert list(hit["values"]) == ["node->count", "node->next->count", "n", "node", "rounds", "text", "scale"]
+    assert hit["tid"] == manifest(folder)["pid"] and hit["values"]["n"] == "0x3"
+
+
+def test_threads(optimised, folder):
+    record(folder, ["tripled number", "tripled%return number $retval"], optimised, "threads")
+    by_thread = {}
+    for hit in entries(folder, "--probes"):
+        by_thread.setdefault(hit["tid"], []).append(list(hit["values"].values()))
+    assert sorted(by_thread.values()) == [
+        [values for n in range(base, base + 20) for values in ([n], [n, 3 * n])] for base in (100, 200, 300)]
+    assert sum(entry["type"] == "probe" for entry in entries(folder)) == 120
+
+
+def test_hits_have_their_places(build, folder, tmp_path, recorder, trace_format):
+    record(folder, VALUES, "--recorder", recorder, "--format", trace_format, "--until", "exit",
+           build("-O2", "-static"), "values")
+    listed = entries(folder)
+    hits = [entry for entry in listed if entry["type"] == "probe"]
+    assert [hit["values"] for hit in hits] == [hit["values"] for hit in entries(folder, "--probes")]
+    call = listed[listed.index(hits[0]) - 1]
+    assert (call["function"], call["depth"] + 1) == ("walk", hits[0]["depth"])
+    assert entries(folder, "--last", len(listed) - listed.index(hits[-1]))[0] == hits[-1]
+    tracectl("export", "--perfetto", tmp_path / "out.json", folder)
+    marks = [event for event in json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+             if event.get("cat") == "probe"]
+    path = entries(folder, "--instructions")
+    assert [(path[mark["ts"]]["address"], mark["args"]) for mark in marks] == [
+        (hit["address"], hit["values"]) for hit in hits]
+
+
+def test_a_hit_at_the_crash(optimised, folder):
+    record(folder, ["crash pointer"], optimised, "crash", status=128 + signal.SIGSEGV)
+    assert entries(folder)[-1]["values"] == {"pointer": "0x0"}
+
+
+def test_hits_outlast_the_history(optimised, folder):
+    _, hits = record(folder, ["look pair.half"], "--buffer-size=4k", "--format=bts", optimised, "many", 500)
+    assert [hit[1] for hit in hits] == list(range(499, -1, -1))
+    placed = [entry["values"]["half"] for entry in entries(folder) if entry["type"] == "probe"]
+    assert len(placed) < 500 and placed == list(range(len(placed) - 1, -1, -1))
+
+
+def test_a_full_buffer_keeps_the_newest_and_says_so(optimised, folder):
+    probe = "look pair.half " + "text:string " * 100
+    done = tracectl("record", "-o", folder, "--probe", probe, optimised, "x" * 1000, 700)
+    assert "older hits were lost" in done.stderr
+    assert entries(folder, "--probes", "--last=1")[0]["values"]["half"] == 0
+
+
+@pytest.mark.parametrize("level", "02")
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_cplusplus(build, folder, compiler, level):
+    output, hits = record(folder, [
+        "int=shapes::box::area(int) height this->id made ::made", "out=box::area(int)%return $retval",
+        "double=_ZNK6shapes3box4areaEd height", "less=operator< other.width", "larger left",
+        "long=larger<long>(long, long)%return $retval"],
+        build(f"-O{level}", compiler=compiler, source="probed.cc"))
+    assert output == "caught\n0\n4\n1.5 1\n5 9\n"
+    assert hits[:5] == [["int", -1, 7, 2, 100], ["int", 0, 7, 2, 100], ["out", 0], ["int", 1, 7, 2, 100], ["out", 4]]
+    assert sorted(hits[5:]) == [["double", 0.5], ["larger", 1], ["larger", 9], ["less", 4], ["long", 9]]
+
+
+@pytest.fixture
+def library(build):
+    return build("-DLIBRARY", "-shared", "-fPIC", source="probed_library.c")
+
+
+def test_a_library_whose_variable_the_program_has_copied(build, library, folder):
+    linked = build("-DLINKED", library, source="probed_library.c")
+    assert record(folder, ["scaled number setting"], linked)[1] == [["scaled", 4, 5]]
+
+
+def test_a_library_that_comes_and_goes(build, library, folder):
+    _, hits = record(folder, ["out=scaled%return $retval"], build(source="probed_library.c"), library, library)
+    assert hits == [["out", 1], ["out", 2]]
+    assert sum(entry["type"] == "probe" for entry in entries(folder)) == 2
+
+
+def test_after_an_exec(plain, folder):
+    _, hits = record(folder, ["walk rounds"], "env", plain, "values")
+    assert hits == [["walk", 3]]
+
+
+@pytest.mark.parametrize("place, scene, lines", [
+    (marked("members"), "values", 7), ("square", "values", 2), ("walk;total += sum;", "values", 3),
+    ("walk%return", "values", 9), ("by_library%return", "returns", 6)])
+def test_until(optimised, folder, place, scene, lines):
+    output, hits = record(folder, VALUES if scene == "values" else RETURNS[:2], "--until", place, optimised, scene)
+    assert manifest(folder)["ending"]["kind"] == "until"
+    assert hits[:lines] == printed(output)[:lines] and len(hits) <= lines + 1
+
+
+@pytest.mark.parametrize("probe, complaint", [
+    ("wakl", "nearest names are walk"), ("walk round", "it has node, rounds, text"),
+    ("walk:1000", "lines that take a probe"), ("walk rounds:s7", "not a type"),
+    ("walk%return sum", "gone when walk returns")])
+def test_a_wrong_probe_runs_nothing(plain, folder, probe, complaint):
+    done = tracectl("record", "-o", folder, "--probe", probe, plain, "values", status=2)
+    assert complaint in done.stderr and done.stdout == "" and not folder.exists()
+
+
+def test_a_name_that_might_yet_have_been_loaded(build, library, folder):
+    done = tracectl("record", "-o", folder, "--probe=scaled numbr", build(source="probed_library.c"), library)
+    assert "it has number" in done.stderr
