@@ -33,9 +33,10 @@ def run_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def program(run_folder):
     """program("signals.c", *flags): the path of that file of tests/programs, compiled once."""
-    def build(name, *flags):
+    def build(name, *flags, compiler=None):
         source = PROGRAMS / name
-        command = ["g++" if source.suffix == ".cc" else "gcc", "-g", "-O1", "-D_GNU_SOURCE",
+        compiler = compiler or ("g++" if source.suffix == ".cc" else "gcc")
+        command = [compiler, "-g", "-O1", "-D_GNU_SOURCE",
                    f"-I{SOURCE}", "-pthread", "-Wl,-z,now", source, *flags]
         return made_once(run_folder, source.stem, command, lambda path: subprocess.run(
             [*command, "-o", path], check=True, timeout=TIMEOUT))

@@ -18,7 +18,7 @@ LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
 	tests/conftest.py tests/gdb tests/harness tests/lldb tests/packets tests/programs tests/pytest.ini \
-	tests/run tests/tools tests/unit/unit.h
+	tests/probes tests/run tests/tools tests/unit/unit.h
 
 # Keeps the count as the last line of `make check`.
 AM_MAKEFLAGS = --no-print-directory

@@ -1,9 +1,24 @@
 #include "client/export/hits.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 
 #include "base/log.h"
 #include "client/export/entry.h"
+
+/* Unlike a name, a value reads back exactly as it was, provided that it is UTF-8. */
+static void add_json_string(struct output *output, const char *text)
+{
+	json_t *string = json_string(text);
+	char *spelling = json_dumps(string, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+
+	if (spelling)
+		output_add(output, spelling);
+	else
+		output_add_text(output, text);
+	free(spelling);
+	json_decref(string);
+}
 
 static void add_json_values(struct output *output, const struct hit *hit)
 {
@@ -14,7 +29,7 @@ static void add_json_values(struct output *output, const struct hit *hit)
 		output_add(output, separator);
 		output_add_text(output, value.name);
 		output_add(output, ":");
-		(value.kind == HIT_NUMBER ? output_add : output_add_text)(output, value.text);
+		(value.kind == HIT_NUMBER ? output_add : add_json_string)(output, value.text);
 	}
 	output_add(output, "}");
 }

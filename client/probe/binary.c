@@ -71,15 +71,19 @@ bool binary_code_offset(const struct binary *binary, addr_t address, uint64_t *o
 	return false;
 }
 
-bool binary_thread_local_depth(const struct binary *binary, uint64_t *depth)
+/* In split DWARF, gcc gives the address of the initial value, and not its offset. */
+bool binary_thread_local_offset(const struct binary *binary, uint64_t *offset)
 {
 	GElf_Phdr segment;
 
 	if (!binary->is_program || binary->abi->thread_pointer == ABI_NO_REGISTER ||
 	    !find_segment(binary->module->binary, PT_TLS, &segment))
 		return false;
-	*depth = roundup(segment.p_vaddr + segment.p_memsz, MAX(segment.p_align, 1)) -
-		 segment.p_vaddr;
+	if (*offset < segment.p_memsz)
+		*offset += segment.p_vaddr;
+	if (!range_contains(range_at(segment.p_vaddr, segment.p_memsz), *offset))
+		return false;
+	*offset -= roundup(segment.p_vaddr + segment.p_memsz, MAX(segment.p_align, 1));
 	return true;
 }
 

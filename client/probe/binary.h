@@ -24,8 +24,8 @@ Dwarf_Frame *binary_frame_at(const struct binary *binary, addr_t address);
 /* Whether there is code at `address`, and where in the file. */
 bool binary_code_offset(const struct binary *binary, addr_t address, uint64_t *offset);
 
-/* How far below the thread pointer its thread-local variables begin. False if that is unknown. */
-bool binary_thread_local_depth(const struct binary *binary, uint64_t *depth);
+/* Turns what DWARF gives for a thread-local variable into an offset from the thread pointer. */
+bool binary_thread_local_offset(const struct binary *binary, uint64_t *offset);
 
 /* Whether a symbol table has `name`, defined or not. */
 bool binary_find_symbol(const struct binary *binary, const char *name, GElf_Sym *entry);

@@ -140,30 +140,24 @@ static bool push_address(struct compiler *compiler, addr_t address)
 	return address != 0;
 }
 
-static bool push_indexed(struct compiler *compiler, const Dwarf_Op *op)
+/* The operand, or what it stands for in .debug_addr. */
+static bool read_operand(struct compiler *compiler, const Dwarf_Op *op, uint64_t *value)
 {
 	Dwarf_Attribute entry;
-	uint64_t value;
 
-	if (dwarf_getlocation_attr(compiler->context->attribute, op, &entry) != 0)
-		return false;
-	if (dwarf_formaddr(&entry, &value) == 0)
-		return push_address(compiler, value);
-	if (dwarf_formudata(&entry, &value) != 0)
-		return false;
-	term_constant(compiler->term, value);
-	return true;
+	*value = op->number;
+	return (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts) || op->atom == DW_OP_addr ||
+	       (dwarf_getlocation_attr(compiler->context->attribute, op, &entry) == 0 &&
+		(dwarf_formaddr(&entry, value) == 0 || dwarf_formudata(&entry, value) == 0));
 }
 
-static bool add_thread_base(struct compiler *compiler)
+static bool push_thread_local(struct compiler *compiler, const Dwarf_Op *op)
 {
-	uint64_t depth;
+	uint64_t offset;
 
-	if (!binary_thread_local_depth(compiler->context->binary, &depth) ||
-	    !push_register(compiler, (uint64_t)compiler->abi->thread_pointer, -depth))
-		return false;
-	term_apply(compiler->term, AGENT_ADD);
-	return true;
+	return read_operand(compiler, op, &offset) &&
+	       binary_thread_local_offset(compiler->context->binary, &offset) &&
+	       push_register(compiler, (uint64_t)compiler->abi->thread_pointer, offset);
 }
 
 /* What a register held at the entry is known only there. */
@@ -240,6 +234,8 @@ static bool compile_arithmetic(struct compiler *compiler, const Dwarf_Op *op)
 
 static bool compile_op(struct compiler *compiler, const Dwarf_Op *op)
 {
+	addr_t address;
+
 	switch (op->atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
 		term_constant(compiler->term, op->atom - DW_OP_lit0);
@@ -259,15 +255,9 @@ static bool compile_op(struct compiler *compiler, const Dwarf_Op *op)
 	case DW_OP_call_frame_cfa:
 		return push_frame_address(compiler);
 	case DW_OP_addr:
-		return push_address(compiler, op->number);
 	case DW_OP_addrx:
-	case DW_OP_constx:
 	case DW_OP_GNU_addr_index:
-	case DW_OP_GNU_const_index:
-		return push_indexed(compiler, op);
-	case DW_OP_form_tls_address:
-	case DW_OP_GNU_push_tls_address:
-		return add_thread_base(compiler);
+		return read_operand(compiler, op, &address) && push_address(compiler, address);
 	case DW_OP_entry_value:
 	case DW_OP_GNU_entry_value:
 		return push_entry_value(compiler, op);
@@ -358,6 +348,9 @@ static enum whereabouts compile(struct compiler *compiler, const Dwarf_Op *ops, 
 		return OUT_OF_REACH;
 	if (is_register(ops, count, &number))
 		return push_register(&inner, number, 0) ? IN_TERM : OUT_OF_REACH;
+	if (count == 2 &&
+	    (ops[1].atom == DW_OP_form_tls_address || ops[1].atom == DW_OP_GNU_push_tls_address))
+		return push_thread_local(&inner, ops) ? IN_MEMORY : OUT_OF_REACH;
 	return compile_computation(&inner, ops, count);
 }
 

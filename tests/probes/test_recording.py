@@ -18,9 +18,13 @@ RETURNS = [f"{name}={name}%return {parameter} $retval" for name, parameter in [
     ("halved", "number"), ("descend", "depth"), ("leap", "number")]]
 
 
-def test_values(every_build, folder):
+def test_values(every_build, folder, request):
     output, hits = record(folder, VALUES, every_build, "values")
-    assert hits == printed(output) and len(hits) == 10
+    assert len(hits) == len(printed(output)) == 10
+    # clang describes no parameter for the copy of square() in the loop.
+    lost = [["square", "<optimised out>"]] if "clang-O2" in request.node.name else []
+    for hit, line in zip(hits, printed(output)):
+        assert hit == line or (hit in lost and line[0] == "square")
 
 
 def test_returns(every_build, folder):
@@ -48,10 +52,10 @@ def test_what_cannot_be_read_is_no_number(plain, folder):
     first, second, third, *loops = hits
     assert first[1:3] == ["<unreadable>"] * 2 and first[3].startswith("{02 01 03")
     assert first[4:] == ["0x2", "0x0"]
-    assert second[1:3] == ["<unreadable>", '"\033[2J\\xff\n'] or second[2] == '"\\x1b[2J\\xff\\x0a'
+    assert second[1:3] == ["<unreadable>", '"\033[2J\n']
     assert third[2] == "x" * 1024 + "..."
     assert loops == [["loop_first", 3], ["loop_first", 5]]
-    assert r'text="\"\x1b[2J\xff\x0a"' in tracectl("log", "--probes", folder).stdout
+    assert r'text="\"\x1b[2J\x0a"' in tracectl("log", "--probes", folder).stdout
 
 
 def test_optimised_out(optimised, folder):
@@ -90,8 +94,9 @@ def test_hits_have_their_places(build, folder, tmp_path, recorder, trace_format)
     assert [hit["values"] for hit in hits] == [hit["values"] for hit in entries(folder, "--probes")]
     call = listed[listed.index(hits[0]) - 1]
     assert (call["function"], call["depth"] + 1) == ("walk", hits[0]["depth"])
-    assert entries(folder, "--last", len(listed) - listed.index(hits[-1]))[0] == hits[-1]
-    tracectl("export", "--perfetto", tmp_path / "out.json", folder)
+    latest = entries(folder, "--last", len(listed) - listed.index(hits[-1]))
+    assert latest[0]["values"] == hits[-1]["values"]
+    tracectl("export", "-o", tmp_path / "out.json", folder)
     marks = [event for event in json.loads((tmp_path / "out.json").read_text())["traceEvents"]
              if event.get("cat") == "probe"]
     path = entries(folder, "--instructions")

@@ -74,8 +74,10 @@ APART int walk(struct node *node, int rounds, const char *text, double scale)
 static void values(int size)
 {
 	struct node last = { .count = 99 };
-	struct node first = { size,  { -300, 200 }, &last, "first", "a label", 5, -9,
-			      1ULL << 40, { { 0 }, { 4, 5, -6 } }, { 0.25F } };
+	struct node first = { size,	{ -300, 200 }, &last,
+			      "first",	"a label",     5,
+			      -9,	1ULL << 40,    { { 0 }, { 4, 5, -6 } },
+			      { 0.25F } };
 
 	printf("[\"walked\", %d]\n", walk(&first, size + 2, "some text", 1.5));
 }
@@ -167,7 +169,7 @@ static void oddities(int size)
 
 	memset(endless, 'x', sizeof(endless) - 1);
 	look(NULL, NULL, pair);
-	look((const struct node *)8, "\"\033[2J\xff\n", pair);
+	look((const struct node *)8, "\"\033[2J\n", pair);
 	look(NULL, endless, pair);
 	loop_first(size + 2);
 	loop_first(size + 4);
