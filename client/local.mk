@@ -77,6 +77,7 @@ libclient_a_SOURCES += \
 	client/recording/lldb_bundle.c client/recording/lldb_bundle.h \
 	client/recording/manifest.c client/recording/manifest.h \
 	client/recording/memory_image.c client/recording/memory_image.h \
+	client/recording/processor.h \
 	client/recording/recording.c client/recording/recording.h
 
 libclient_a_SOURCES += \

@@ -17,6 +17,7 @@ LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
+	tests/client \
 	tests/conftest.py tests/gdb tests/harness tests/lldb tests/packets tests/programs tests/pytest.ini \
 	tests/probes tests/run tests/tools tests/unit/unit.h
 
@@ -50,6 +51,7 @@ lint: config.h $(BUILT_SOURCES)
 bench: all
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver $(RSP_BENCH_FLAGS)
+	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
 
 SOAK_CYCLES = 1000
 soak: all

@@ -13,6 +13,7 @@ struct followed_thread {
 	struct recorded_thread *recorded;
 	addr_t start;	     /* of the piece being recorded, or zero if that is unknown */
 	uint64_t buffer_use; /* of its stored pieces */
+	bool is_listed;
 	uint64_t first_hit;  /* of the piece being recorded */
 	bool is_ending;	     /* all of it is stored */
 	UT_hash_handle hh;
@@ -30,7 +31,7 @@ struct capture {
 	struct followed_thread *threads;
 	target_thread_list listed;
 	uint64_t buffer_size, pieces;
-	unsigned execs;
+	unsigned execs, refusals;
 };
 
 static const struct range everything = { 0, UINT64_MAX };
@@ -72,14 +73,36 @@ static struct followed_thread *follow(struct capture *capture, const struct targ
 	return NULL;
 }
 
+/* The kernel may give their ids to others. */
+static void forget_ended_threads(struct capture *capture)
+{
+	struct followed_thread *thread, *next;
+
+	HASH_ITER(hh, capture->threads, thread, next) {
+		if (thread->is_ending && !thread->is_listed) {
+			HASH_DEL(capture->threads, thread);
+			free(thread);
+		} else {
+			thread->is_listed = false;
+		}
+	}
+}
+
 static int update_threads(struct capture *capture)
 {
 	int status = target_list_threads(capture->target, &capture->listed, capture->error);
 
-	array_for_each(listed, &capture->listed)
-		if (status == 0 && !follow(capture, listed))
-			status = no_memory(capture);
-	return status;
+	if (status < 0)
+		return status;
+	array_for_each(listed, &capture->listed) {
+		struct followed_thread *thread = follow(capture, listed);
+
+		if (!thread)
+			return no_memory(capture);
+		thread->is_listed = true;
+	}
+	forget_ended_threads(capture);
+	return 0;
 }
 
 /* A buffer that is nearly full may have wrapped, and then nothing older leads up to it. */
@@ -123,7 +146,7 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 			       .execs = capture->execs,
 			       .first_hit = thread->first_hit,
 			       .end_hit = capture->harvest.sequence };
-	int status = trace_store(capture->target, capture->recording, capture->pieces++,
+	int status = trace_store(capture->target, capture->recording, capture->pieces,
 				 &piece.trace, capture->error);
 
 	if (status < 0)
@@ -132,6 +155,7 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 		return no_memory(capture);
 	piece.map->users++;
 	thread->first_hit = piece.end_hit;
+	capture->pieces++;
 	thread->buffer_use += trace_buffer_use(capture->recording->format, piece.trace);
 	drop_old_pieces(capture, thread);
 	return harvest_place(&capture->harvest, capture->target, &thread->recorded->hits,
@@ -180,11 +204,11 @@ static int store(struct capture *capture, pid_t tid,
 		if (target_refused(status)) {
 			log_notice("warning: no trace of thread %d: %s", listed->tid,
 				   capture->error->text);
+			capture->refusals++;
 			status = 0;
 		}
 	}
-	/* A thread that is killed can leave nothing more to ask about. */
-	return target_refused(status) || status == -ESRCH ? 0 : status;
+	return status;
 }
 
 static int take_new_code(struct capture *capture)
@@ -345,6 +369,20 @@ static int await_halt(struct capture *capture, struct halt *halt)
 	return target_await_halt(target, target->remote.timeout, halt, capture->error);
 }
 
+/* A request fails if the process is killed meanwhile. What was stored is then still good. */
+static int take_death_or_fail(struct capture *capture, int failure)
+{
+	struct target *target = capture->target;
+	struct error ignored;
+	struct halt halt;
+
+	if (failure == -ETIMEDOUT || failure == -ECONNRESET ||
+	    target_ask_why(target, &halt, &ignored) < 0 || halt.kind != HALT_KILLED)
+		return failure;
+	end_with_process(capture, &halt);
+	return 0;
+}
+
 /* Once all is stored, only the thread that ends the process may run. */
 static int run_to_end(struct capture *capture)
 {
@@ -352,9 +390,14 @@ static int run_to_end(struct capture *capture)
 	int status = 0;
 
 	capture->target->remote.wake_fd = capture->interrupt->fd;
-	while (status == 0 && capture->recording->ending.kind == ENDING_UNKNOWN)
-		status = target_resume(capture->target, halt.kind == HALT_PROCESS_ENDING ? halt.tid : 0, capture->error)
-			?: await_halt(capture, &halt) ?: take_halt(capture, &halt);
+	while (status == 0 && capture->recording->ending.kind == ENDING_UNKNOWN) {
+		status = target_resume(capture->target,
+				       halt.kind == HALT_PROCESS_ENDING ? halt.tid : 0,
+				       capture->error)
+				 ?: await_halt(capture, &halt);
+		if (status == 0 && (status = take_halt(capture, &halt)) < 0)
+			status = take_death_or_fail(capture, status);
+	}
 	return status;
 }
 
@@ -390,6 +433,8 @@ int capture_run(struct target *target, const struct capture_options *options,
 
 	recording->pid = target->pid;
 	status = target_describe(target, error) ?: update_threads(&capture) ?: start_threads(&capture, options) ?: catch_losses(&capture) ?: run_to_end(&capture);
+	if (status == 0 && capture.refusals > 0 && capture.pieces == 0)
+		status = error_set(error, -EREMOTEIO, "the stub gave no trace of any thread");
 	if (status == 0)
 		probes_tell_of_missing(&capture.probes);
 	else if (capture.probes.is_refused)

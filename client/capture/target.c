@@ -226,6 +226,11 @@ int target_await_halt(struct target *target, int timeout, struct halt *halt, str
 		       ?: take_halt(target, "vCont", halt, error);
 }
 
+int target_ask_why(struct target *target, struct halt *halt, struct error *error)
+{
+	return remote_ask(&target->remote, error, "?") ?: take_halt(target, "?", halt, error);
+}
+
 struct thread_reader {
 	pid_t pid;
 	target_thread_list *threads;

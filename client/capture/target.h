@@ -63,6 +63,9 @@ int target_describe(struct target *target, struct error *error);
 int target_resume(struct target *target, pid_t tid, struct error *error);
 int target_await_halt(struct target *target, int timeout, struct halt *halt, struct error *error);
 
+/* The stop that the stub now has to report. */
+int target_ask_why(struct target *target, struct halt *halt, struct error *error);
+
 /* Replaces the contents of `threads`. */
 int target_list_threads(struct target *target, target_thread_list *threads, struct error *error);
 int target_select(struct target *target, pid_t tid, struct error *error);

@@ -72,9 +72,11 @@ static int take_block(struct trace_reader *reader, const char **attributes, stru
 
 static void take_processor(struct processor *processor, const char **attributes)
 {
+	const char *vendor = xml_attribute(attributes, "vendor") ?: "";
 	uint64_t family, model, stepping;
 
-	if (strcmp(xml_attribute(attributes, "vendor") ?: "", "GenuineIntel") == 0 &&
+	/* The stub uses the short name for a model that would make an old GDB give up. */
+	if ((strcmp(vendor, "GenuineIntel") == 0 || strcmp(vendor, "Intel") == 0) &&
 	    number_attribute(attributes, "family", &family) &&
 	    number_attribute(attributes, "model", &model) &&
 	    number_attribute(attributes, "stepping", &stepping))

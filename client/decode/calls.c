@@ -395,6 +395,22 @@ static void on_run(struct history_sink *sink, const struct run *run)
 	sink->is_done = tree->stack.sink->is_done || tree->stack.is_out_of_memory;
 }
 
+/* So a function is in the tree even if its very first instruction faults. */
+static void on_arrival(struct history_sink *sink, const struct block *block)
+{
+	struct tree *tree = CONTAINER_OF(sink, struct tree, history);
+	struct call_stack *stack = &tree->stack;
+
+	if (!tree->has_begun || tree->is_leaving_handler)
+		return;
+	follow(tree, block, false);
+	if (stack->is_out_of_memory)
+		return;
+	stack_move_to(stack, &block->place);
+	if (stack->sink->ran)
+		stack->sink->ran(stack->sink, block, 0, 0, stack->depth);
+}
+
 static void on_break(struct history_sink *sink, const struct history_break *cause)
 {
 	struct tree *tree = CONTAINER_OF(sink, struct tree, history);
@@ -411,7 +427,7 @@ static int grow(struct tree *tree, struct decoder *decoder, const struct recorde
 	int status;
 
 	tree->history = (struct history_sink){ .run = on_run,
-					       .interrupt = on_break,
+					       .interrupt = on_break, .arrive = on_arrival,
 					       .last_hit = tree->stack.sink->hit ? on_hit : NULL };
 	tree->code = &decoder->code;
 	status = history_decode(decoder, thread, from, &tree->history, error);

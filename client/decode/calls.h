@@ -33,7 +33,7 @@ struct call_sink {
 	void (*resume)(struct call_sink *sink,
 		       const struct call *call); /* one that is still open */
 	void (*ran)(struct call_sink *sink, const struct block *block, unsigned first, unsigned end,
-		    size_t depth); /* those of its instructions, inside `depth` calls */
+		    size_t depth); /* maybe none of them; inside `depth` calls */
 	void (*hit)(struct call_sink *sink, const struct hit *hit, size_t depth);
 
 	/* Every call has been left by then. */

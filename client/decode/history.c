@@ -53,6 +53,23 @@ static void join_pieces(struct walk *walk, const struct piece *next)
 								   .text = next->map->program });
 }
 
+static void tell_end(struct walk *walk, const struct recorded_thread *thread)
+{
+	static const struct history_break loss = {
+		.kind = BREAK_GAP,
+		.text = "the thread's newest trace was lost, as when it is killed from outside"
+	};
+	const struct ending *ending = &walk->decoder->recording->ending;
+	struct history_sink *sink = walk->sink;
+	const struct block *block;
+
+	if (thread->is_cut_short)
+		sink->interrupt(sink, &loss);
+	else if (sink->arrive && walk->piece && thread->tid == ending->tid &&
+		 (block = code_block(&walk->decoder->code, ending->pc)))
+		sink->arrive(sink, block);
+}
+
 int history_decode(struct decoder *decoder, const struct recorded_thread *thread,
 		   struct history_position from, struct history_sink *sink, struct error *error)
 {
@@ -73,11 +90,8 @@ int history_decode(struct decoder *decoder, const struct recorded_thread *thread
 				 ? decode_with_hits(&walk, &places, offset, error)
 				 : decode_piece(&walk, offset, error);
 	}
-	if (status == 0 && !sink->is_done && thread->is_cut_short)
-		sink->interrupt(sink,
-				&(struct history_break){ .kind = BREAK_GAP,
-							 .text = "the thread was killed before its "
-								 "newest trace could be saved" });
+	if (status == 0 && !sink->is_done)
+		tell_end(&walk, thread);
 	return status;
 }
 

@@ -36,6 +36,9 @@ struct history_sink {
 
 	/* Gets a hit that no instruction follows. If this is NULL, runs come without hits too. */
 	void (*last_hit)(struct history_sink *sink, const struct hit *hit);
+
+	/* The recording ended with the thread about to run this block. May be NULL. */
+	void (*arrive)(struct history_sink *sink, const struct block *block);
 	bool is_done; /* the sink sets this to end the decoding */
 };
 

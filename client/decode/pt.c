@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "client/decode/walk.h"
+#include "client/recording/processor.h"
 
 enum {
 	BLOCKS_BETWEEN_REPORTS = 1 << 16
@@ -160,11 +161,8 @@ static void choose_errata(struct decoder *decoder, struct pt_config *config)
 {
 	const struct processor *processor = &decoder->recording->processor;
 
-	if (!processor->family)
-		return;
-	config->cpu = (struct pt_cpu){ pcv_intel, processor->family, processor->model,
-				       processor->stepping };
-	if (pt_cpu_errata(&config->errata, &config->cpu) >= 0 || decoder->has_warned)
+	if (!processor->family || processor_find_errata(processor, &config->cpu, &config->errata) ||
+	    decoder->has_warned)
 		return;
 	log_notice("warning: unknown CPU (family %d, model %d); decoding with no workarounds for "
 		   "errata",

@@ -13,7 +13,7 @@ enum {
 struct backtrace {
 	struct call_sink sink;
 	ARRAY(struct call) calls; /* outermost first */
-	struct place last;	  /* the last instruction that ran */
+	struct place last;	  /* the last instruction that was reached */
 	size_t depth;		  /* of that instruction */
 };
 
@@ -99,7 +99,7 @@ static void note_run(struct call_sink *sink, const struct block *block, unsigned
 {
 	struct backtrace *backtrace = CONTAINER_OF(sink, struct backtrace, sink);
 
-	backtrace->last = block_place(block, end - 1);
+	backtrace->last = block_place(block, MAX(end, 1) - 1);
 	backtrace->depth = depth;
 }
 
@@ -117,7 +117,7 @@ static void write_backtrace(struct output *output, const struct backtrace *backt
 
 	if (depth == 0)
 		return;
-	output_add(output, "calls open at the last instruction that ran, innermost first:");
+	output_add(output, "open calls, innermost first:");
 	output_end_line(output);
 	for (size_t i = depth; i > depth - shown; i--) {
 		struct call call = backtrace->calls.items[i - 1];

@@ -6,9 +6,17 @@
 
 #include "base/log.h"
 #include "client/recording/description.h"
+#include "client/recording/processor.h"
 
-/* LLDB insists on an Intel processor. No erratum of this one touches a trace made in software. */
+/* LLDB insists on a processor that libipt knows. This one's errata leave a software trace alone. */
 static const struct processor stand_in = { .family = 6, .model = 85 };
+
+static bool is_known(const struct processor *processor)
+{
+	struct pt_errata errata;
+
+	return processor_find_errata(processor, &(struct pt_cpu){ 0 }, &errata);
+}
 
 static const struct piece *newest_piece(const struct recorded_thread *thread)
 {
@@ -97,7 +105,7 @@ static json_t *write_modules(const struct code_map *map)
 int lldb_bundle_write(struct recording *recording, struct error *error)
 {
 	const struct processor *processor =
-		recording->processor.family ? &recording->processor : &stand_in;
+		is_known(&recording->processor) ? &recording->processor : &stand_in;
 	const struct code_map *map = final_map(recording);
 
 	if (!map)

@@ -1,0 +1,47 @@
+import shlex
+import shutil
+import sys
+
+import pytest
+
+from harness import BUILD, SOURCE
+from harness.cache import made_once
+from harness.tracectl import tracectl
+
+
+@pytest.fixture
+def recorded(program):
+    """It is static, so that it starts in few instructions and has few files to copy."""
+    return program("recorded.c", "-static", "-O2")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "out.trace"
+
+
+@pytest.fixture
+def record(run_folder):
+    """record(*arguments): the folder of a recording that tests share, and so may only read."""
+    def make(*arguments, status=0):
+        return made_once(run_folder, "shared.trace", arguments,
+                         lambda path: tracectl("record", "-o", path, *arguments, status=status))
+    return make
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A copy of the recording that is kept with the sources."""
+    copy = shutil.copytree(SOURCE / "tests/client/version-1.trace", tmp_path / "stored",
+                           copy_function=shutil.copyfile)
+    for path in copy, *copy.iterdir():
+        path.chmod(0o700)
+    return copy
+
+
+@pytest.fixture
+def lying_stub():
+    """lying_stub(prefix, answer, *argv): a value for --remote."""
+    return lambda prefix, answer, *argv: "|" + shlex.join(map(str, [
+        sys.executable, SOURCE / "tests/harness/liar.py", prefix, answer, BUILD / "tracestub",
+        "--quiet", "-", *argv]))
