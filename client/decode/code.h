@@ -37,7 +37,8 @@ struct loaded_region {
 /* Starts zeroed. */
 struct code {
 	const struct code_map *map;
-	ARRAY(struct loaded_region) regions; /* as in the map */
+	ARRAY(struct loaded_region) regions;	 /* as in the map */
+	struct pt_image_section_cache *sections; /* libipt's view of them, once it is needed */
 	struct block *blocks;
 	struct block *recent[1 << 12]; /* by a hash of the address */
 };

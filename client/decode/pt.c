@@ -170,18 +170,30 @@ static void choose_errata(struct decoder *decoder, struct pt_config *config)
 	decoder->has_warned = true;
 }
 
-/* A region that libipt refuses shows as a gap, if its code ran at all. */
-static void add_code(struct pt_image *image, const struct code_map *map)
+/*
+ * Without a cache, libipt maps a file and rebuilds its tables each time that control enters it.
+ * A region that it refuses shows as a gap, if its code ran at all.
+ */
+static bool add_code(struct pt_image *image, struct code *code)
 {
-	array_for_each(region, &map->regions)
-		pt_image_add_file(image, region_file(region)->path, region_file_offset(region),
-				  range_size(region->range), NULL, region->range.start);
+	if (!code->sections && !(code->sections = pt_iscache_alloc(NULL)))
+		return false;
+	pt_iscache_set_limit(code->sections, UINT64_MAX);
+	array_for_each(region, &code->map->regions)
+		pt_image_add_cached(image, code->sections,
+				    pt_iscache_add_file(code->sections, region_file(region)->path,
+							region_file_offset(region),
+							range_size(region->range),
+							region->range.start),
+				    NULL);
+	return true;
 }
 
 int walk_pt(struct walk *walk, uint64_t offset, struct error *error)
 {
 	struct pt_walk pt = { .walk = walk };
 	struct pt_config config;
+	int status = 0;
 
 	if (!walk->trace)
 		return 0;
@@ -190,10 +202,11 @@ int walk_pt(struct walk *walk, uint64_t offset, struct error *error)
 	config.end = config.begin + walk->piece->trace->size;
 	config.flags.variant.block.end_on_call = config.flags.variant.block.end_on_jump = 1;
 	choose_errata(walk->decoder, &config);
-	if (!(pt.decoder = pt_blk_alloc_decoder(&config)))
-		return error_system(error, -ENOMEM, "cannot decode %s", walk->piece->trace->path);
-	add_code(pt_blk_get_image(pt.decoder), walk->piece->map);
-	decode_all(&pt, offset);
+	pt.decoder = pt_blk_alloc_decoder(&config);
+	if (pt.decoder && add_code(pt_blk_get_image(pt.decoder), &walk->decoder->code))
+		decode_all(&pt, offset);
+	else
+		status = error_system(error, -ENOMEM, "cannot decode %s", walk->piece->trace->path);
 	pt_blk_free_decoder(pt.decoder);
-	return 0;
+	return status;
 }
