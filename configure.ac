@@ -83,7 +83,7 @@ AS_IF([test "$enable_client" != no],
    AC_SUBST([XML2_CFLAGS], [$($XML2_CONFIG --cflags)])
    XML2_LIBS=$($XML2_CONFIG --libs)
    AC_SUBST([CLIENT_LIBS],
-     ["$EXPAT_LIBS $XML2_LIBS $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
+     ["$EXPAT_LIBS $XML2_LIBS -pthread $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
 
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])

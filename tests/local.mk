@@ -49,6 +49,7 @@ lint: config.h $(BUILT_SOURCES)
 	@cd $(srcdir) && CC='$(CC)' tests/tools/lint '$(abs_top_builddir)' $(FILES)
 
 bench: all
+	$(TOOLS)/probe-bench --tracectl '$(abs_top_builddir)/tracectl'
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver $(RSP_BENCH_FLAGS)
 	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)

@@ -1,65 +1,143 @@
 #include "client/debuginfo/sections.h"
 
 #include <libdeflate.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "client/debuginfo/elf_file.h"
 
 enum {
-	BEST_DEFLATE_RATIO = 1032
+	BEST_DEFLATE_RATIO = 1032,
+	HUGE_PAGE = 2 << 20,
 };
 
-struct inflated_section {
-	struct inflated_section *next;
-	char bytes[];
-};
-
-/* On any failure the section stays as it was, and libdw gives the verdict. */
-static void inflate_section(Elf *elf, Elf_Scn *section, struct libdeflate_decompressor *inflater,
-			    struct inflated *inflated)
-{
-	size_t skip = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-	struct inflated_section *copy;
-	GElf_Chdr packing;
-	GElf_Shdr header;
+struct packed_section {
+	Elf_Scn *section;
 	Elf_Data *data;
+	struct scanner deflated;
+	char *bytes;
+	size_t size;
+	bool is_inflated;
+};
 
-	if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing) ||
-	    packing.ch_type != ELFCOMPRESS_ZLIB || !(data = elf_getdata(section, NULL)) ||
-	    packing.ch_size / BEST_DEFLATE_RATIO > data->d_size ||
-	    !(copy = malloc(sizeof(*copy) + packing.ch_size)))
-		return;
-	header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-	header.sh_size = packing.ch_size;
-	if (libdeflate_zlib_decompress(inflater, (char *)data->d_buf + skip, data->d_size - skip,
-				       copy->bytes, packing.ch_size, NULL) != LIBDEFLATE_SUCCESS ||
-	    !gelf_update_shdr(section, &header)) {
-		free(copy);
-		return;
-	}
-	data->d_buf = copy->bytes;
-	data->d_size = packing.ch_size;
-	data->d_type = ELF_T_BYTE;
-	copy->next = inflated->first;
-	inflated->first = copy;
+/* Shared by the threads that inflate, which do not touch libelf. */
+struct inflation {
+	ARRAY(struct packed_section) sections; /* the largest first */
+	atomic_size_t next;
+};
+
+static bool find_packed(Elf *elf, Elf_Scn *section, struct packed_section *packed)
+{
+	struct scanner heading;
+	GElf_Chdr packing;
+
+	*packed = (struct packed_section){ .section = section };
+	if (!gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB ||
+	    !(packed->data = elf_getdata(section, NULL)))
+		return false;
+	packed->deflated = scanner_over(packed->data->d_buf, packed->data->d_size);
+	packed->size = packing.ch_size;
+	return packed->size / BEST_DEFLATE_RATIO <= packed->data->d_size &&
+	       scan_part(&packed->deflated, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT), &heading);
 }
 
-Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated)
+static int compare_sizes(const void *a, const void *b)
+{
+	return order_of(((const struct packed_section *)b)->size,
+			((const struct packed_section *)a)->size);
+}
+
+static size_t room_for(const struct packed_section *packed)
+{
+	return roundup(packed->size, sizeof(max_align_t));
+}
+
+/* With small pages, the faults take half as long as the inflating. */
+static bool make_room(struct inflation *inflation, struct inflated *inflated)
+{
+	size_t size = 0;
+	char *room;
+
+	array_for_each(packed, &inflation->sections)
+		size += room_for(packed);
+	if (size == 0 || !array_reserve(&inflated->blocks, 1) ||
+	    !(room = aligned_alloc(HUGE_PAGE, roundup(size, HUGE_PAGE))))
+		return false;
+	madvise(room, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+	inflated->blocks.items[inflated->blocks.count++] = room;
+	array_for_each(packed, &inflation->sections) {
+		packed->bytes = room;
+		room += room_for(packed);
+	}
+	return true;
+}
+
+static void *inflate_some(void *context)
 {
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	struct inflation *inflation = context;
 
-	for (Elf_Scn *section = NULL; inflater && (section = elf_nextscn(elf, section));)
-		inflate_section(elf, section, inflater, inflated);
+	for (size_t i; inflater && (i = inflation->next++) < inflation->sections.count;) {
+		struct packed_section *packed = &inflation->sections.items[i];
+
+		packed->is_inflated =
+			libdeflate_zlib_decompress(inflater, packed->deflated.next,
+						   scanner_left(&packed->deflated), packed->bytes,
+						   packed->size, NULL) == LIBDEFLATE_SUCCESS;
+	}
 	libdeflate_free_decompressor(inflater);
+	return NULL;
+}
+
+/* After any failure the section stays as it was, and libdw gives the verdict. */
+static void install(const struct packed_section *packed)
+{
+	GElf_Shdr header;
+
+	if (!packed->is_inflated || !gelf_getshdr(packed->section, &header))
+		return;
+	header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+	header.sh_size = packed->size;
+	if (!gelf_update_shdr(packed->section, &header))
+		return;
+	packed->data->d_buf = packed->bytes;
+	packed->data->d_size = packed->size;
+	packed->data->d_type = ELF_T_BYTE;
+}
+
+/* .debug_info is as large as the rest together, so a third thread would gain nothing. */
+Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated)
+{
+	struct inflation inflation = { 0 };
+	struct packed_section found;
+	pthread_t second;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (find_packed(elf, section, &found) && !array_push(&inflation.sections, found))
+			break;
+	array_sort(&inflation.sections, compare_sizes);
+	if (make_room(&inflation, inflated)) {
+		bool has_second = pthread_create(&second, NULL, inflate_some, &inflation) == 0;
+
+		inflate_some(&inflation);
+		if (has_second)
+			pthread_join(second, NULL);
+	}
+	array_for_each(packed, &inflation.sections)
+		install(packed);
+	array_free(&inflation.sections);
 	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
 void inflated_free(struct inflated *inflated)
 {
-	for (struct inflated_section *section; (section = inflated->first); free(section))
-		inflated->first = section->next;
+	array_for_each(block, &inflated->blocks)
+		free(*block);
+	array_free(&inflated->blocks);
 }
 
 struct scanner debug_section(Dwarf *dwarf, const char *name)

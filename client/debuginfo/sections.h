@@ -3,14 +3,15 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/array.h"
 #include "protocol/scanner.h"
 
 /* The inflated sections of one file. Starts zeroed, and must outlive the file's readers. */
 struct inflated {
-	struct inflated_section *first;
+	ARRAY(char *) blocks;
 };
 
-/* As dwarf_begin_elf(), in a third of the time if the sections are compressed. */
+/* As dwarf_begin_elf(), but much sooner if the sections are compressed. */
 Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated);
 void inflated_free(struct inflated *inflated);
 
