@@ -1,5 +1,6 @@
 # A cmocka test is one line: tests/unit/NAME.c is linked with every library of the project.
 check_PROGRAMS =
+check_PROGRAMS += tests/unit/test_agent
 check_PROGRAMS += tests/unit/test_buffer
 check_PROGRAMS += tests/unit/test_codec
 check_PROGRAMS += tests/unit/test_file
@@ -12,6 +13,11 @@ check_PROGRAMS += tests/unit/test_perf_ring
 check_PROGRAMS += tests/unit/test_scanner
 check_PROGRAMS += tests/unit/test_signals
 check_PROGRAMS += tests/unit/test_text
+if TRANSLATOR
+check_PROGRAMS += tests/unit/test_x86
+check_PROGRAMS += tests/unit/test_x86_decode
+check_PROGRAMS += tests/unit/test_x86_kernel
+endif
 
 LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
