@@ -21,7 +21,7 @@ _tracestub_value() {
 	--baud) _tracestub_offer "$word" -W '9600 19200 38400 57600 115200 230400 460800 921600' ;;
 	--debug) _tracestub_offer "$word" -W 'threads remote event-loop all' ;;
 	--debug-format) _tracestub_offer "$word" -W 'timestamp all none' ;;
-	--disable-packet) _tracestub_offer "$word" -W 'vCont Tthread qC qfThreadInfo threads T' ;;
+	--disable-packet) _tracestub_offer "$word" -W 'vCont Tthread qC qfThreadInfo threads vConts T' ;;
 	--allow-user) _tracestub_offer "$word" -u -W all ;;
 	--attach) _tracestub_offer "$word" -W "$(cd /proc && echo [0-9]*)" ;;
 	esac

@@ -127,6 +127,7 @@ static int apply_disable_packet(struct parser *parser, const char *value)
 {
 	static const struct keyword packets[] = {
 		{ "vCont", DISABLE_VCONT, 0 },
+		{ "vConts", DISABLE_VCONT_STEP, 0 },
 		{ "Tthread", DISABLE_TTHREAD, 0 },
 		{ "qC", DISABLE_QC, 0 },
 		{ "qfThreadInfo", DISABLE_QFTHREADINFO, 0 },

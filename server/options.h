@@ -21,6 +21,7 @@ enum disabled_packet {
 	DISABLE_QC = 1 << 2,
 	DISABLE_QFTHREADINFO = 1 << 3,
 	DISABLE_T = 1 << 4, /* T stop replies; S takes their place */
+	DISABLE_VCONT_STEP = 1 << 5,
 };
 
 /* No string needs freeing: they are constants or point into argv. */

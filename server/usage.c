@@ -46,7 +46,7 @@ static const char help[] =
 	"  --debug-format=LIST    add to each line: timestamp, all or none\n"
 	"  --debug-file=FILE      log there instead of to standard error\n"
 	"  --disable-packet=LIST  do without vCont, Tthread, qC, qfThreadInfo,\n"
-	"                         threads (those four) or T\n"
+	"                         threads (those four), vConts or T\n"
 	"\n"
 	"Examples:\n"
 	"  tracestub :1234 ./prog arg\n"

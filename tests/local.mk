@@ -57,8 +57,9 @@ lint: config.h $(BUILT_SOURCES)
 bench: all
 	$(TOOLS)/probe-bench --tracectl '$(abs_top_builddir)/tracectl'
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
-	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver $(RSP_BENCH_FLAGS)
+	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver --rounds 2 $(RSP_BENCH_FLAGS)
 	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
+	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/scale-bench
 
 SOAK_CYCLES = 1000
 soak: all

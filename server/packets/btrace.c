@@ -154,9 +154,11 @@ int btrace_read_conf(struct session *session, struct scanner annex, struct buffe
 		return -ESRCH;
 	if (!scan_end(&annex))
 		return -EINVAL;
+	/* GDB asks on connecting, and one without expat hangs up at any document. */
+	if (!thread->recorder)
+		return error_set(&session->error, -ENOENT, "the thread is not being recorded");
 	buffer_add_string(xml, "<btrace-conf version=\"1.0\">\n");
-	if (thread->recorder)
-		write_configuration(thread->recorder, xml);
+	write_configuration(thread->recorder, xml);
 	buffer_add_string(xml, "</btrace-conf>\n");
 	return 0;
 }

@@ -131,8 +131,11 @@ static int handle_vcont(struct session *session, struct scanner *args, struct bu
 static int handle_vcont_query(struct session *session, struct scanner *args UNUSED,
 			      struct buffer *reply)
 {
-	if (!(session->options->disabled_packets & DISABLE_VCONT))
-		buffer_add_string(reply, "vCont;c;C;t;s;S;r");
+	unsigned disabled = session->options->disabled_packets;
+
+	if (!(disabled & DISABLE_VCONT))
+		buffer_add_string(reply, disabled & DISABLE_VCONT_STEP ? "vCont;c;C;t"
+								       : "vCont;c;C;t;s;S;r");
 	return 0;
 }
 

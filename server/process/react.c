@@ -233,7 +233,8 @@ static void hide_interruption(struct thread *thread)
 static bool is_passing_through(const struct thread *thread, const struct stop *stop)
 {
 	return stop->kind == STOP_SYSCALL && thread->motion == MOTION_RUN &&
-	       thread->event.kind == EVENT_NONE && !thread->process->is_leaving &&
+	       thread->event.kind == EVENT_NONE && !thread->goes_last &&
+	       !thread->process->is_leaving &&
 	       (thread->in_syscall || !thread_space(thread)->observer);
 }
 

@@ -22,15 +22,15 @@ void resume_now(struct thread *thread, int request, int signal)
 
 static bool sees_syscalls(struct thread *thread)
 {
-	return thread->process->caught_syscalls.any || thread_space(thread)->observer ||
-	       sigtrap_is_watched(thread);
+	return thread->process->caught_syscalls.any || thread_space(thread)->observer;
 }
 
 static bool stops_at_syscalls(struct thread *thread, enum motion motion)
 {
 	if (motion == MOTION_ENGINE && thread->engine->runs_in_place)
 		return thread->engine->watches_syscalls || sees_syscalls(thread);
-	return motion == MOTION_SYSCALL || (motion == MOTION_RUN && sees_syscalls(thread));
+	return motion == MOTION_SYSCALL ||
+	       (motion == MOTION_RUN && (sees_syscalls(thread) || sigtrap_is_watched(thread)));
 }
 
 static void move(struct thread *thread, enum motion motion)
@@ -139,6 +139,16 @@ static bool is_held(const struct thread *thread)
 	       thread->event.kind != EVENT_NONE || (claimant && claimant != thread);
 }
 
+static void let_others_go_first(struct thread *thread)
+{
+	if (!space_claim(thread))
+		return;
+	thread->goes_last = false;
+	space_release_claim(thread);
+	DL_DELETE2(thread->tracer->due, thread, previous_due, next_due);
+	DL_APPEND2(thread->tracer->due, thread, previous_due, next_due);
+}
+
 static void post_exec_return(struct thread *thread)
 {
 	thread->owes_exec_return = false;
@@ -162,6 +172,8 @@ void resume_towards_wish(struct thread *thread)
 	if (is_held(thread)) {
 		if (!thread->in_vfork)
 			space_release_claim(thread);
+	} else if (thread->goes_last) {
+		let_others_go_first(thread);
 	} else if (thread->in_group_stop) {
 		thread->motion = MOTION_RUN;
 		resume_now(thread, PTRACE_LISTEN, 0);

@@ -25,7 +25,10 @@ struct kernel_action {
 
 bool sigtrap_is_watched(const struct thread *thread)
 {
-	return thread_arch(thread)->is_native && thread->process->sigtrap.paid_until < clock_now();
+	const struct sigtrap_action *action = &thread->process->sigtrap;
+
+	return thread_arch(thread)->is_native && !action->is_left_alone &&
+	       action->paid_until < clock_now();
 }
 
 static void pay_for_look(const struct thread *thread)
@@ -50,13 +53,26 @@ bool sigtrap_watches_delivery(struct thread *thread)
 	return true;
 }
 
+static bool signals_the_stub(const struct syscall_call *call)
+{
+	return (call->number == SYS_kill || call->number == SYS_tkill ||
+		call->number == SYS_tgkill) &&
+	       (pid_t)call->arguments[0] == getpid();
+}
+
 void sigtrap_note_syscall(struct thread *thread, const struct syscall_call *call)
 {
 	struct sigtrap_action *action = &thread->process->sigtrap;
 	uintptr_t handler;
 
-	if (!thread_arch(thread)->is_native || call->number != SYS_rt_sigaction ||
-	    (int)call->arguments[0] != SIGTRAP || call->arguments[3] != sizeof(uint64_t) ||
+	if (!thread_arch(thread)->is_native)
+		return;
+	/* A program that stops the stub could never continue it, if each call waited for the stub.
+	 */
+	if (signals_the_stub(call) && !action->is_left_alone)
+		action->is_left_alone = thread->goes_last = true;
+	if (call->number != SYS_rt_sigaction || (int)call->arguments[0] != SIGTRAP ||
+	    call->arguments[3] != sizeof(uint64_t) ||
 	    space_read(thread_space(thread), call->arguments[1], &handler, sizeof(handler)) < 0)
 		return;
 	action->was_reset = false;

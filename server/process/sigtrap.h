@@ -27,6 +27,7 @@ struct sigtrap_action {
 	bool is_caught;
 	bool is_current; /* no thread has run unwatched since it was noted */
 	bool was_reset;
+	bool is_left_alone;  /* it is not watched any more */
 	uint64_t paid_until; /* the time up to which the allowance for watching is spent */
 };
 

@@ -93,6 +93,7 @@ struct thread {
 	bool is_stepping_over;
 	size_t detour;	  /* the number of the one that it was last resumed in, or 0 */
 	bool keeps_claim; /* its engine needs the other threads stopped for this step */
+	bool goes_last;	  /* it waits until the others have been stopped and resumed afresh */
 	struct sigtrap_mask sigtrap;
 	struct pass passing;
 	ARRAY(struct pass) suspended_passes; /* by handlers that hit a breakpoint too */

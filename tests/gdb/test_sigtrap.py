@@ -32,3 +32,7 @@ def test_settings_from_before_attaching(spawn, program, start_stub, start_gdb):
     gdb.run("stepi", "detach")
     assert target.wait() == 0
     assert target.stdout.endswith("waits_for_debugger: 286\n")
+
+
+def test_watching_does_not_trap_a_program_that_stops_the_stub(debug, program):
+    assert debug([program("sigtrap.c"), "stops_the_stub"]).finish_program() == 0

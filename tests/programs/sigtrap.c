@@ -1,4 +1,5 @@
 /* Programs with their own use for SIGTRAP. Each case calls visit(), and returns what it finds. */
+#include <pthread.h>
 #include <signal.h>
 
 #include "tests/programs/cases.h"
@@ -91,5 +92,23 @@ static long waits_for_debugger(void)
 	return findings;
 }
 
-RUN_CASES(CASE(ignores), CASE(blocks), CASE(handles_and_blocks), CASE(leaves_pending),
-	  CASE(blocks_in_handler), CASE(waits_for_debugger))
+static void *continues_the_stub(void *unused)
+{
+	while (!count)
+		usleep(1000);
+	kill(getppid(), SIGCONT);
+	return unused;
+}
+
+static long stops_the_stub(void)
+{
+	pthread_t thread;
+
+	REQUIRE(pthread_create(&thread, NULL, continues_the_stub, NULL) == 0);
+	kill(getppid(), SIGSTOP);
+	count = 1;
+	return pthread_join(thread, NULL);
+}
+
+RUN_CASES(CASE(stops_the_stub), CASE(ignores), CASE(blocks), CASE(handles_and_blocks),
+	  CASE(leaves_pending), CASE(blocks_in_handler), CASE(waits_for_debugger))
