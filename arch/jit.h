@@ -101,14 +101,15 @@ struct jit_fragment {
 	uint32_t check; /* for the dispatch table, if it is entered indirectly */
 	uint32_t chain; /* the site of the branch taken when that check fails */
 	struct jit_exit exits[JIT_MAX_INSNS + 1];
-	struct jit_mark marks[JIT_MAX_MARKS]; /* their offsets count from `start` */
+	struct jit_mark
+		*marks; /* the caller's room for JIT_MAX_MARKS; offsets count from `start` */
 	unsigned exit_count, mark_count;
 };
 
 /* The largest ring that this CPU can wrap, in words. */
 size_t jit_largest_ring(void);
 
-/* Fills the start of a new cache, up to CACHE_FREE. */
+/* Puts the shared routines into a new cache. */
 void jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words);
 
 /* Where an indirect branch goes that has no translation. */

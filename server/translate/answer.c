@@ -14,12 +14,12 @@ static struct translator *translator_of(struct service *service)
 	return CONTAINER_OF(service, struct translator, service);
 }
 
-static const struct fragment *look_up(struct runner *runner, uint32_t question, addr_t target)
+static uint32_t look_up(struct runner *runner, uint32_t question, addr_t target)
 {
 	struct cache *cache = &runner->translator->cache;
 
 	if (question & ASK_SYSCALL)
-		return NULL;
+		return 0;
 	if (question & ASK_STALE)
 		cache_drop_place(cache, target, question & ASK_INDIRECT);
 	return cache_provide(cache, runner->thread->tid, target, question & ASK_INDIRECT);
@@ -29,15 +29,14 @@ static const struct fragment *look_up(struct runner *runner, uint32_t question, 
 static void answer(struct runner *runner)
 {
 	struct jit_area *area = runner->area.view;
-	const struct fragment *fragment =
-		look_up(runner, __atomic_load_n(&area->question, __ATOMIC_RELAXED),
-			__atomic_load_n(&area->target, __ATOMIC_RELAXED));
+	uint32_t offset = look_up(runner, __atomic_load_n(&area->question, __ATOMIC_RELAXED),
+				  __atomic_load_n(&area->target, __ATOMIC_RELAXED));
 
-	if (!fragment) {
+	if (!offset) {
 		thread_interrupt(runner->thread);
 		return;
 	}
-	area->answer = runner->translator->cache.jit.base + fragment->entry;
+	area->answer = runner->translator->cache.jit.base + offset;
 	if (__atomic_exchange_n(&area->state, STATE_IDLE, __ATOMIC_SEQ_CST) == STATE_SLEEPING)
 		futex_wake(&area->state);
 }

@@ -1,35 +1,28 @@
 /*
- * The translated fragments of one address space, and the links between them. Code is only ever
+ * The translated fragments of one address space, and the branches between them. Code is only ever
  * added, so a thread may stay in a fragment that has been dropped until the cache is emptied.
+ * Fragments and branches go by numbers that count from one.
  */
 #pragma once
 
 #include "server/history/block.h"
+#include "server/translate/place.h"
 #include "server/translate/source.h"
 
 struct fragment {
-	const struct block *block;
-	struct fragment *next_in_page;
+	struct block *block;
 	uint32_t start, entry, check, chain; /* as in struct jit_fragment */
-	uint32_t place;
-	uint16_t span, mark_count;
+	uint32_t place, next_in_page;
+	uint32_t next_in_chain; /* of those that share a slot of the dispatch table */
+	uint32_t first_mark;
+	uint16_t mark_count;
+	uint16_t span; /* of the program's bytes */
 	bool is_dropped;
-	struct jit_mark marks[];
 };
 
-/* Somewhere that a branch leads. Numbers of places and branches count from one. */
-struct place {
-	addr_t address;
-	struct fragment *fragment;
-	uint32_t next_in_bucket, first_branch;
-	bool is_indirect, has_stub;
-	bool is_foreseen; /* it has been tried ahead of need */
-};
-
-/* A branch that leads to a place. */
+/* A direct branch, in the list of those to one place. */
 struct branch {
-	const struct fragment *owner;
-	uint32_t site, next;
+	uint32_t fragment, site, next;
 };
 
 struct foresight {
@@ -43,21 +36,22 @@ struct cache {
 	uint32_t size, stubs_end, code_end;
 	bool is_full;
 
-	uint32_t *buckets;
-	ARRAY(struct place) places;
+	struct places places;
+	ARRAY(struct fragment) fragments; /* in the order of their code */
+	ARRAY(struct jit_mark) marks;
 	ARRAY(struct branch) branches;
-	ARRAY(struct fragment *) fragments; /* in the order of their code */
+	uint32_t *chains; /* the first fragment for each slot of the dispatch table */
 	struct page *pages;
 
 	ARRAY(struct foresight) ahead;
-	size_t ahead_done;
+	size_t ahead_done, misses;
 };
 
 /* Where a thread stopped in the cache is. */
 struct whereabouts {
 	const struct jit_mark *mark;
-	const struct block *block; /* unless the mark's phase gives the address */
-	addr_t start;
+	const struct block *block; /* if it is in a fragment */
+	addr_t start;		   /* of that, or of the place whose stub it is in */
 	bool is_indirect;
 };
 
@@ -68,16 +62,14 @@ void cache_free(struct cache *cache);
 /* Drops everything. No thread may be in it. */
 void cache_empty(struct cache *cache);
 
-/* The fragment for `address`, made now if need be. NULL if it cannot be, or the cache is full. */
-const struct fragment *cache_provide(struct cache *cache, pid_t tid, addr_t address,
-				     bool is_indirect);
+/* The offset of the code for `address`, made now if need be. Zero if it cannot be made now. */
+uint32_t cache_provide(struct cache *cache, pid_t tid, addr_t address, bool is_indirect);
 
 /* Translates one fragment that may be needed soon. False if there is none in sight. */
 bool cache_work_ahead(struct cache *cache);
 
 /* Drops the fragments made from `range`. Returns whether there were any. */
 bool cache_drop(struct cache *cache, struct range range);
-
 void cache_drop_place(struct cache *cache, addr_t address, bool is_indirect);
 
 /* False if `pc` is not in translated code. */

@@ -47,7 +47,7 @@ static enum entry run_translated(struct runner *runner)
 	struct cache *cache = &runner->translator->cache;
 	struct thread *thread = runner->thread;
 	enum entry entry = translator_prepare(runner);
-	const struct fragment *fragment;
+	uint32_t offset;
 	void *general;
 
 	if (entry != ENTRY_RUN || thread->state != THREAD_STOPPED ||
@@ -55,10 +55,10 @@ static enum entry run_translated(struct runner *runner)
 		return entry == ENTRY_WAIT ? entry : ENTRY_STEP;
 	if (thread_will_restart_syscall(thread))
 		return restart_call(runner, general);
-	if (!(fragment = cache_provide(cache, thread->tid, thread_pc(thread), false)))
+	if (!(offset = cache_provide(cache, thread->tid, thread_pc(thread), false)))
 		return ENTRY_STEP;
 	jit_enter(&cache->jit, general, runner->area.view, runner->area.address,
-		  journal_lend(runner->journal), fragment->entry);
+		  journal_lend(runner->journal), offset);
 	return ENTRY_RUN;
 }
 
@@ -81,10 +81,11 @@ enum entry runner_enter(struct runner *runner, bool may_run)
 	if (entry != ENTRY_RUN)
 		return entry;
 	entry = may_run && !runner->must_step && thread_arch(thread)->is_native &&
-				jit_can_enter(general) ?
-			run_translated(runner) :
-			ENTRY_STEP;
-	return entry == ENTRY_STEP && thread->state == THREAD_STOPPED ? step_in_place(runner) : entry;
+				jit_can_enter(general)
+			? run_translated(runner)
+			: ENTRY_STEP;
+	return entry == ENTRY_STEP && thread->state == THREAD_STOPPED ? step_in_place(runner)
+								      : entry;
 }
 
 /* Says that the flow has left the open block directly, unless the code has logged that itself. */
@@ -137,7 +138,8 @@ static addr_t settle_journal(struct runner *runner, void *general, const struct 
 	switch (stop->phase) {
 	case PHASE_ENTERING:
 		journal_add_note(journal,
-				 where->is_indirect ? NOTE_ARRIVED_INDIRECTLY : NOTE_ARRIVED_DIRECTLY,
+				 where->is_indirect ? NOTE_ARRIVED_INDIRECTLY
+						    : NOTE_ARRIVED_DIRECTLY,
 				 where->start);
 		break;
 	case PHASE_DIRECT:

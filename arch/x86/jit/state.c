@@ -14,7 +14,8 @@ enum {
 	ADDRESS_BITS = 48,
 };
 
-#define HAS_OFFSET(type, member, offset) _Static_assert(offsetof(struct type, member) == (offset), "")
+#define HAS_OFFSET(type, member, offset) \
+	_Static_assert(offsetof(struct type, member) == (offset), "")
 HAS_OFFSET(jit_area, cursor, AREA_CURSOR);
 HAS_OFFSET(jit_area, door, AREA_DOOR);
 HAS_OFFSET(jit_area, state, AREA_STATE);
@@ -32,15 +33,11 @@ size_t jit_largest_ring(void)
 
 void jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words)
 {
-	struct jit_header *header = (struct jit_header *)view;
-
 	*jit = (struct jit){ .view = view,
 			     .base = base,
 			     .ring_bits = (unsigned)__builtin_ctzl(ring_words),
 			     .has_fast_loop = __builtin_cpu_is("amd") };
 	memcpy(view + CACHE_RUNTIME, jit_runtime_code, jit_runtime_end - CACHE_RUNTIME);
-	for (size_t i = 0; i < JIT_BUCKETS; i++)
-		header->dispatch[i] = base + jit_dispatch_miss();
 }
 
 uint32_t jit_dispatch_miss(void)
@@ -107,9 +104,9 @@ static void restore_registers(struct x86_general_64 *registers, const struct jit
 		if (state & 1U << i)
 			*by_number[i] = area->registers[i];
 	if (state & SAVED_FLAGS)
-		registers->eflags = (registers->eflags & ~(uint64_t)(FLAGS_IN_LAHF | FLAG_OVERFLOW)) |
-				    (area->flags >> 8 & FLAGS_IN_LAHF) |
-				    (area->flags & 1 ? FLAG_OVERFLOW : 0);
+		registers->eflags =
+			(registers->eflags & ~(uint64_t)(FLAGS_IN_LAHF | FLAG_OVERFLOW)) |
+			(area->flags >> 8 & FLAGS_IN_LAHF) | (area->flags & 1 ? FLAG_OVERFLOW : 0);
 	registers->gs_base = area->gs_base;
 }
 
@@ -124,9 +121,11 @@ struct jit_stop jit_leave(const struct jit *jit, void *general, const struct jit
 			  const struct jit_mark *mark)
 {
 	struct x86_general_64 *registers = general;
-	struct jit_stop stop = { .cursor = mark->state & SAVED_CURSOR ? area->cursor : registers->r11,
-				 .phase = mark->phase,
-				 .pc = mark->phase >= PHASE_ASKING ? area->target : registers->r10 };
+	struct jit_stop stop = {
+		.cursor = mark->state & SAVED_CURSOR ? area->cursor : registers->r11,
+		.phase = mark->phase,
+		.pc = mark->phase >= PHASE_ASKING ? area->target : registers->r10
+	};
 
 	if (mark->state & ROTATED_CURSOR)
 		stop.cursor = (uint32_t)stop.cursor >> (32 - jit->ring_bits);

@@ -1,0 +1,25 @@
+/* Aiming the branches of a cache at its fragments, while threads run in them. */
+#pragma once
+
+#include "server/translate/cache.h"
+
+static inline struct fragment *fragment_at(const struct cache *cache, uint32_t number)
+{
+	return &cache->fragments.items[number - 1];
+}
+
+/* The offset of the code that asks for a place. */
+static inline uint32_t stub_of(size_t place)
+{
+	return (uint32_t)(CACHE_FREE + (place - 1) * JIT_STUB_SIZE);
+}
+
+/* Has a fragment's branch follow its place from now on. There must be room for one more. */
+void links_add_branch(struct cache *cache, uint32_t fragment, uint32_t site, uint32_t place);
+
+/* Has every branch to a fragment's place reach it, or no longer do so. */
+void links_connect(struct cache *cache, uint32_t fragment);
+void links_disconnect(struct cache *cache, uint32_t fragment);
+
+/* Empties the dispatch table. */
+void links_reset(struct cache *cache);
