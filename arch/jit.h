@@ -68,7 +68,7 @@ struct jit_recipe {
 	uint8_t spare;	      /* a register that it leaves alone */
 	uint8_t rex;
 	bool is_relative, is_vex, has_fs, has_short_address;
-	bool names_r11, writes_r11;
+	bool names_r11, writes_r11, pops_flags;
 };
 
 /* A run of the program's code with one way in. */

@@ -1,12 +1,13 @@
 #include "server/translate/answer.h"
 
-#include <sched.h>
-
 #include "server/translate/translator.h"
 
 enum {
 	SPINS_FOR_ANSWER = 4000, /* some tens of microseconds */
+	FORGIVEN_SLEEPERS = 4,
+	RETRY_SPINNING_EVERY = 64,
 	FRAGMENTS_IN_A_TURN = 16,
+	FRAGMENTS_FOR_A_SLEEPER = 64,
 };
 
 static struct translator *translator_of(struct service *service)
@@ -25,10 +26,24 @@ static uint32_t look_up(struct runner *runner, uint32_t question, addr_t target)
 	return cache_provide(cache, runner->thread->tid, target, question & ASK_INDIRECT);
 }
 
+/* Where spinning keeps failing, the stub has no CPU of its own, and it is tried only now and then.
+ */
+static void adjust_spins(struct translator *translator, bool was_sleeping)
+{
+	unsigned failures = translator->sleepers = was_sleeping ? translator->sleepers + 1 : 0;
+	uint32_t spins = failures % RETRY_SPINNING_EVERY < FORGIVEN_SLEEPERS ? SPINS_FOR_ANSWER : 0;
+	struct jit_header *header = translator->cache.source.header;
+
+	if (header->spins != spins)
+		header->spins = spins;
+}
+
 /* Whatever cannot be translated is dealt with at a stop. */
 static void answer(struct runner *runner)
 {
+	struct cache *cache = &runner->translator->cache;
 	struct jit_area *area = runner->area.view;
+	bool was_sleeping;
 	uint32_t offset = look_up(runner, __atomic_load_n(&area->question, __ATOMIC_RELAXED),
 				  __atomic_load_n(&area->target, __ATOMIC_RELAXED));
 
@@ -36,9 +51,16 @@ static void answer(struct runner *runner)
 		thread_interrupt(runner->thread);
 		return;
 	}
-	area->answer = runner->translator->cache.jit.base + offset;
-	if (__atomic_exchange_n(&area->state, STATE_IDLE, __ATOMIC_SEQ_CST) == STATE_SLEEPING)
+	/* Waking a thread takes as long as many translations, above all on a busy machine. */
+	if (__atomic_load_n(&area->state, __ATOMIC_RELAXED) == STATE_SLEEPING)
+		for (int i = 0; i < FRAGMENTS_FOR_A_SLEEPER && cache_work_ahead(cache); i++)
+			continue;
+	area->answer = cache->jit.base + offset;
+	was_sleeping =
+		__atomic_exchange_n(&area->state, STATE_IDLE, __ATOMIC_SEQ_CST) == STATE_SLEEPING;
+	if (was_sleeping)
 		futex_wake(&area->state);
+	adjust_spins(runner->translator, was_sleeping);
 }
 
 static bool is_asking(const struct runner *runner)
@@ -100,9 +122,6 @@ static bool may_sleep(struct service *service)
 
 void answers_init(struct translator *translator)
 {
-	cpu_set_t cpus;
-
 	translator->service = (struct service){ .run = run, .may_sleep = may_sleep };
-	if (sched_getaffinity(0, sizeof(cpus), &cpus) < 0 || CPU_COUNT(&cpus) > 1)
-		translator->cache.source.header->spins = SPINS_FOR_ANSWER;
+	adjust_spins(translator, false);
 }

@@ -20,7 +20,7 @@ struct runner {
 	struct thread_area area; /* holds the journal's words, once the thread has run translated */
 
 	bool has_run;
-	bool must_step;	   /* the next instruction runs in place */
+	bool must_step;	       /* the next instruction runs in place */
 	bool is_in_quiet_call; /* it counts in `quiet_calls` */
 	unsigned sequence_steps;
 	struct runner *prev, *next;
@@ -39,6 +39,7 @@ struct translator {
 	struct cache cache;
 	struct bell bell;
 	struct syscall_set caught;
+	unsigned sleepers; /* how many answers in a row came after the thread had gone to sleep */
 
 	size_t ring_words;
 	unsigned quiet_calls; /* system calls under way that must not find our memory there */

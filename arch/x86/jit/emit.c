@@ -53,7 +53,8 @@ static void put_log(struct writer *writer, uint32_t word, unsigned phase, unsign
 	put_32(writer, AREA_RING);
 	put_32(writer, word);
 	if (1U << bits == JIT_SMALLEST_RING) {
-		PUT(writer, PREFIX_OPERAND_SIZE, 0x45, OPCODE_LEA, 0x5b, 1); /* lea 1(%r11), %r11w */
+		PUT(writer, PREFIX_OPERAND_SIZE, 0x45, OPCODE_LEA, 0x5b,
+		    1); /* lea 1(%r11), %r11w */
 	} else {
 		/* The cursor is counted at the top of r11d, where it wraps by itself. */
 		PUT(writer, 0xc4, 0x43, 0x7b, 0xf0, 0xdb, bits); /* rorx $bits, %r11d, %r11d */
@@ -170,9 +171,10 @@ static void put_conditional(struct emitter *emitter, unsigned index, const uint8
 	if (*opcode >= OPCODE_LOOP_FIRST)
 		put_counted_branch(emitter, index, *opcode);
 	else if (emitter->r11.is_programs || is_ambiguous(emitter->source, index, target))
-		emitter->detours[emitter->detour_count++] = (struct detour){
-			.site = put_loose_branch(writer, condition), .index = index, .r11 = emitter->r11
-		};
+		emitter->detours[emitter->detour_count++] =
+			(struct detour){ .site = put_loose_branch(writer, condition),
+					 .index = index,
+					 .r11 = emitter->r11 };
 	else
 		put_exit_branch(writer, condition, target);
 	put_mark(writer, PHASE_BEFORE, index + 1, writer->mark.state);
@@ -259,6 +261,18 @@ static void put_indirect(struct emitter *emitter, unsigned index, const uint8_t 
 	}
 }
 
+/* A program that sets the trap flag must be stepped, so this faults and `popf` runs in place. */
+static void put_trap_flag_check(struct writer *writer)
+{
+	put_spill(writer, RCX);
+	PUT(writer, OPCODE_ESCAPE, 0xb6, 0x4c, 0x24, 1); /* movzbl 1(%rsp), %ecx */
+	for (int shift = 0; shift < 7; shift++)
+		PUT(writer, OPCODE_LEA, 0x0c, 0x09);	   /* lea (%rcx,%rcx), %ecx */
+	PUT(writer, OPCODE_ESCAPE, 0xb6, 0xc9);		   /* movzbl %cl, %ecx */
+	PUT(writer, OPCODE_JRCXZ, 2, OPCODE_ESCAPE, 0x0b); /* over ud2 */
+	put_refill(writer, RCX);
+}
+
 static void put_insn(struct emitter *emitter, unsigned index)
 {
 	const struct jit_source *source = emitter->source;
@@ -267,6 +281,8 @@ static void put_insn(struct emitter *emitter, unsigned index)
 	const uint8_t *code = source->bytes + (insn->address - source->start);
 	struct writer *writer = &emitter->writer;
 
+	if (recipe->pops_flags)
+		put_trap_flag_check(writer);
 	if (recipe->names_r11)
 		lend_r11(emitter);
 	emitter->r11.is_changed |= recipe->writes_r11;
@@ -299,7 +315,8 @@ static void put_comparison(struct writer *writer, unsigned reg, uint64_t value, 
 		put_32(writer, addend);
 	} else {
 		put_constant(writer, RCX, addend);
-		PUT(writer, REX_W | (reg > RDI ? REX_X : 0), OPCODE_LEA, 0x0c, (reg & 7) << 3 | RCX);
+		PUT(writer, REX_W | (reg > RDI ? REX_X : 0), OPCODE_LEA, 0x0c,
+		    (reg & 7) << 3 | RCX);
 	}
 	if (writer->jit->has_fast_loop)
 		PUT(writer, OPCODE_LOOP);
@@ -328,8 +345,8 @@ static void put_stale_report(struct writer *writer, const struct jit_source *sou
 	put_refill(writer, RAX);
 	put_spill(writer, R10);
 	put_constant(writer, R10, source->start);
-	put_jump(writer,
-		 source->is_indirect ? jit_runtime_ask_stale_indirect : jit_runtime_ask_stale_direct);
+	put_jump(writer, source->is_indirect ? jit_runtime_ask_stale_indirect
+					     : jit_runtime_ask_stale_direct);
 }
 
 /* Compares the program's bytes with those that were translated. The last piece may overlap. */

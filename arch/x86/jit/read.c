@@ -93,22 +93,20 @@ static bool study_operands(struct reader *reader, struct jit_recipe *recipe)
 			continue;
 		recipe->names_r11 |= is_part_of(operand->mem.base, ZYDIS_REGISTER_R11) ||
 				     is_part_of(operand->mem.index, ZYDIS_REGISTER_R11);
-		may_overwrite |= (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-				 (operand->mem.base != ZYDIS_REGISTER_RSP ||
-				  reader->source->is_on_stack);
+		may_overwrite |=
+			(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+			(operand->mem.base != ZYDIS_REGISTER_RSP || reader->source->is_on_stack);
 	}
 	return may_overwrite;
 }
 
-/* Whether it would show or disturb our GS, could set the trap flag, or has a hidden target. */
+/* Whether it would show or disturb our GS, or has a hidden target. */
 static bool must_run_in_place(const ZydisDecodedInstruction *decoded, const struct insn *insn)
 {
 	switch (decoded->mnemonic) {
 	case ZYDIS_MNEMONIC_RDGSBASE:
 	case ZYDIS_MNEMONIC_WRGSBASE:
 	case ZYDIS_MNEMONIC_LGS:
-	case ZYDIS_MNEMONIC_POPF:
-	case ZYDIS_MNEMONIC_POPFQ:
 	case ZYDIS_MNEMONIC_XBEGIN:
 	case ZYDIS_MNEMONIC_ENCLU:
 		return true;
@@ -130,8 +128,8 @@ static bool read_prefixes(const ZydisDecodedInstruction *decoded, const struct i
 		uint8_t prefix = decoded->raw.prefixes[i].value;
 
 		/* Intel and AMD disagree about what a 16-bit branch does. */
-		if (prefix == PREFIX_GS ||
-		    (prefix == PREFIX_OPERAND_SIZE && insn->kind != INSN_PLAIN && !decoded->raw.rex.W))
+		if (prefix == PREFIX_GS || (prefix == PREFIX_OPERAND_SIZE &&
+					    insn->kind != INSN_PLAIN && !decoded->raw.rex.W))
 			return false;
 		recipe->has_fs |= prefix == PREFIX_FS;
 		recipe->has_short_address |= prefix == PREFIX_ADDRESS_SIZE;
@@ -201,6 +199,8 @@ static enum verdict read_insn(struct reader *reader, addr_t address)
 	    (insn_has_target(insn) && jit_is_wild(insn->target)))
 		return REFUSED;
 	extensions = extensions_of(decoded);
+	recipe->pops_flags = decoded->mnemonic == ZYDIS_MNEMONIC_POPF ||
+			     decoded->mnemonic == ZYDIS_MNEMONIC_POPFQ;
 	if (decoded->attributes & ZYDIS_ATTRIB_HAS_REX)
 		recipe->rex = reader->code[recipe->opcode_at - 1];
 	if (has_modrm(decoded))
