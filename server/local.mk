@@ -143,6 +143,7 @@ libstub_a_SOURCES += \
 	server/translate/cache.c server/translate/cache.h \
 	server/translate/calls.c server/translate/calls.h \
 	server/translate/confinement.c server/translate/confinement.h \
+	server/translate/filter.c server/translate/filter.h \
 	server/translate/links.c server/translate/links.h \
 	server/translate/page.c server/translate/page.h \
 	server/translate/place.c server/translate/place.h \

@@ -14,6 +14,7 @@ check_PROGRAMS += tests/unit/test_scanner
 check_PROGRAMS += tests/unit/test_signals
 check_PROGRAMS += tests/unit/test_text
 if TRANSLATOR
+check_PROGRAMS += tests/unit/test_filter
 check_PROGRAMS += tests/unit/test_x86
 check_PROGRAMS += tests/unit/test_x86_decode
 check_PROGRAMS += tests/unit/test_x86_kernel

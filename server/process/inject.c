@@ -11,7 +11,8 @@
 #include "server/process/tracer.h"
 
 enum {
-	SEARCH_CHUNK = 4096
+	SEARCH_CHUNK = 4096,
+	SYSCALL_STOP_CODE = SIGTRAP | 0x80,
 };
 
 bool injection_is_possible(const struct thread *thread)
@@ -103,6 +104,23 @@ static void run_to(struct injection *injection, enum stop_kind goal)
 			injection->failure = -EFAULT;
 		}
 	}
+}
+
+void injection_leave_syscall(struct thread *thread)
+{
+	const struct arch *arch = thread_arch(thread);
+	struct injection injection = { .thread = thread };
+	struct syscall_call call = thread_syscall(thread);
+	void *general = registers_edit(thread, REGSET_GENERAL);
+	siginfo_t info;
+
+	if (!thread->in_syscall || thread->in_vfork || !arch->is_native || !arch->set_syscall ||
+	    !general || thread_get_siginfo(thread, &info) < 0)
+		return;
+	if (info.si_code == SYSCALL_STOP_CODE)
+		arch->set_syscall(general, thread_pc(thread) - arch->syscall_size, &call);
+	run_to(&injection, STOP_SYSCALL);
+	thread->in_syscall = false;
 }
 
 long injection_call(struct injection *injection, struct syscall_call call)

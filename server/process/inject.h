@@ -16,6 +16,9 @@ struct injection {
 /* Whether the thread is stopped where a call can be made: not in the middle of its own. */
 bool injection_is_possible(const struct thread *thread);
 
+/* Brings a thread out of its system call: it finishes a clone, or goes back to before any other. */
+void injection_leave_syscall(struct thread *thread);
+
 /* A successful begin is matched by one end. */
 int injection_begin(struct injection *injection, struct thread *thread);
 

@@ -91,11 +91,10 @@ static int start(struct thread *thread, const struct trace_request *request,
 
 static const char *remark(struct recorder *recorder)
 {
-	const struct translator *translator =
-		CONTAINER_OF(recorder, struct translating, software.recorder)->runner.translator;
+	const char *slowness = translator_remark(
+		&CONTAINER_OF(recorder, struct translating, software.recorder)->runner);
 
-	return translator->hindrance.text[0] ? translator->hindrance.text
-					     : software_remark(recorder);
+	return slowness ? slowness : software_remark(recorder);
 }
 
 const struct recorder_type translate_recorder = { "translate",	     start,  stop,

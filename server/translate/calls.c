@@ -47,13 +47,26 @@ static const uint8_t own_classes[] = {
 	[SYS_pwritev2] = SYSCALL_WATCHED_AT_FOURTH,
 };
 
+static uint8_t class_of(size_t number, const struct syscall_set *caught)
+{
+	uint8_t own = number < COUNT_OF(own_classes) ? own_classes[number] : SYSCALL_FREE;
+	bool makes_code =
+		number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect;
+
+	if (number - FIRST_X32_CALL < X32_CALLS)
+		return SYSCALL_WATCHED;
+	if (!syscall_set_has(caught, (long)number))
+		return own;
+	/* No history is lost with memory that holds none of the code that has run. */
+	if (caught->losses && own != SYSCALL_FREE)
+		return own | (makes_code && caught->new_code ? SYSCALL_ALSO_IF_EXEC : 0);
+	return SYSCALL_WATCHED;
+}
+
 void calls_classify(uint8_t classes[JIT_SYSCALLS], const struct syscall_set *caught)
 {
 	for (size_t number = 0; number < SYSCALL_LIMIT; number++)
-		if (syscall_set_has(caught, (long)number) || number - FIRST_X32_CALL < X32_CALLS)
-			classes[number] = SYSCALL_WATCHED;
-		else
-			classes[number] = number < COUNT_OF(own_classes) ? own_classes[number] : 0;
+		classes[number] = class_of(number, caught);
 	if (caught->all != classes[SYSCALL_LIMIT])
 		memset(classes + SYSCALL_LIMIT, caught->all, JIT_SYSCALLS - SYSCALL_LIMIT);
 }

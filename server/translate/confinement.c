@@ -1,10 +1,9 @@
 #include "server/translate/confinement.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/file.h"
-#include "server/process/status.h"
+#include "server/translate/filter.h"
 
 enum {
 	LARGEST_CACHE = 256 << 20,
@@ -23,17 +22,6 @@ size_t confinement_cache_size(const struct thread *thread)
 	return size;
 }
 
-/* Filters that the stub runs under too, such as a container's, allow what it takes to map memory. */
-static bool has_own_filter(pid_t tid)
-{
-	uint64_t mode = 0, theirs, ours;
-
-	status_number(tid, "Seccomp", 10, &mode);
-	return mode != 0 && (!status_number(tid, "Seccomp_filters", 10, &theirs) ||
-			     !status_number(getpid(), "Seccomp_filters", 10, &ours) ||
-			     theirs != ours || theirs == 0);
-}
-
 static bool has_shadow_stack(pid_t tid)
 {
 	struct buffer status = { 0 };
@@ -46,13 +34,13 @@ static bool has_shadow_stack(pid_t tid)
 
 const char *confinement_of(struct thread *thread)
 {
-	if (!thread_arch(thread)->is_native)
-		return "it is not a 64-bit program";
-	if (has_own_filter(thread->tid))
-		return "its seccomp filter may forbid the translator's system calls";
+	if (!filters_admit_translator(thread->tid))
+		return STEPPING_BECAUSE
+			"its seccomp filter may forbid the translator's system calls";
 	if (has_shadow_stack(thread->tid))
-		return "it has a shadow stack";
+		return STEPPING_BECAUSE "it has a shadow stack";
 	if (confinement_cache_size(thread) < SMALLEST_CACHE)
-		return "its limit on address space leaves no room for a code cache";
+		return STEPPING_BECAUSE
+			"its limit on address space leaves no room for a code cache";
 	return NULL;
 }

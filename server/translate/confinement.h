@@ -3,7 +3,9 @@
 
 #include "server/process/thread.h"
 
-/* Why the thread must be stepped, as the end of a sentence; NULL if it need not be. */
+#define STEPPING_BECAUSE "stepping, which is slow, because "
+
+/* Why the thread must be stepped, in words for the user; NULL if it need not be. */
 const char *confinement_of(struct thread *thread);
 
 /* The size of cache that the thread's limit on address space leaves room for. */

@@ -1,6 +1,7 @@
 #include "server/translate/runner.h"
 
 #include "base/log.h"
+#include "server/process/breakpoint.h"
 #include "server/process/registers.h"
 
 /* The thread is about to run one instruction in place, which may be a system call. */
@@ -174,17 +175,37 @@ static void retry_fault(struct runner *runner, struct stop *stop)
 	runner->must_step = true;
 }
 
+/* A thread that has asked for a breakpoint's address has hit it, and need not trap there too. */
+static void note_breakpoint(struct thread *thread, struct stop *stop)
+{
+	if (stop->kind == STOP_INTERRUPT &&
+	    breakpoint_is_wanted(breakpoint_find(thread_space(thread), thread_pc(thread))))
+		stop->kind = STOP_BREAKPOINT;
+}
+
+static void correct_call_address(struct thread *thread, const struct stop *stop, addr_t in_cache)
+{
+	siginfo_t info;
+
+	if (stop->kind != STOP_SIGNAL || stop->value != SIGSYS ||
+	    thread_get_siginfo(thread, &info) < 0 || (uintptr_t)info.si_call_addr != in_cache)
+		return;
+	memcpy(&info.si_call_addr, &(addr_t){ thread_pc(thread) }, sizeof(info.si_call_addr));
+	thread_set_siginfo(thread, &info);
+}
+
 void runner_settle(struct runner *runner, struct stop *stop)
 {
 	struct cache *cache = &runner->translator->cache;
 	struct thread *thread = runner->thread;
 	void *general = registers_edit(thread, REGSET_GENERAL);
+	addr_t in_cache = thread_pc(thread);
 	struct whereabouts where;
 	struct jit_stop state;
 
 	if (!general) {
 		journal_abandon(runner->journal, runner->journal->pc);
-	} else if (!cache_locate(cache, thread_pc(thread), &where)) {
+	} else if (!cache_locate(cache, in_cache, &where)) {
 		log_notice("thread %d has overwritten the translator's memory", thread->tid);
 		journal_abandon(runner->journal, thread_pc(thread));
 		jit_leave(&cache->jit, general, runner->area.view, jit_stub_mark(0));
@@ -193,5 +214,8 @@ void runner_settle(struct runner *runner, struct stop *stop)
 		thread_set_pc(thread, settle_journal(runner, general, &where, &state));
 		if (where.block)
 			retry_fault(runner, stop);
+		else if (where.mark->phase == PHASE_ASKING && !runner->must_step)
+			note_breakpoint(thread, stop);
+		correct_call_address(thread, stop, in_cache);
 	}
 }

@@ -9,15 +9,52 @@
 #include "server/translate/answer.h"
 #include "server/translate/calls.h"
 #include "server/translate/confinement.h"
+#include "server/translate/filter.h"
 
-static enum entry hinder(struct translator *translator, const char *reason, int code)
+static void hinder(struct translator *translator, const char *reason, int code)
 {
-	struct error *hindrance = &translator->hindrance;
+	error_system(&translator->hindrance, code, STEPPING_BECAUSE "%s", reason);
+	log_notice("%s", translator->hindrance.text);
+}
 
-	(code < 0 ? error_system : error_set)(hindrance, code, "stepping, which is slow, as %s",
-					      reason);
-	log_notice("%s", hindrance->text);
-	return ENTRY_STEP;
+const char *translator_remark(const struct runner *runner)
+{
+	const char *hindrance = runner->translator->hindrance.text;
+
+	if (runner->confinement)
+		return runner->confinement;
+	return hindrance[0] && !runner->area.view ? hindrance : NULL;
+}
+
+static void vet(struct runner *runner)
+{
+	const char *confinement = runner->translator->is_filtered_by_address
+					  ? STEPPING_BECAUSE
+					  "it intercepts system calls by their address"
+					  : confinement_of(runner->thread);
+
+	if (confinement && confinement != runner->confinement)
+		log_notice("thread %d: %s", runner->thread->tid, confinement);
+	runner->confinement = confinement;
+	runner->is_vetted = true;
+}
+
+/* A stopped thread that can make our system calls now, if there is one. */
+static struct thread *find_injectable(const struct translator *translator)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, translator->tracer->threads, thread, next) {
+		if (thread_space(thread) != translator->space || thread->state != THREAD_STOPPED ||
+		    thread->process->is_being_killed || translator->is_filtered_by_address ||
+		    !filters_admit_translator(thread->tid))
+			continue;
+		if (thread->process->is_leaving)
+			injection_leave_syscall(thread);
+		if (injection_is_possible(thread))
+			return thread;
+	}
+	return NULL;
 }
 
 /* Should the stub die, no thread may be left with registers that lead into the cache. */
@@ -86,23 +123,17 @@ static int start_serving(struct translator *translator)
 
 static enum entry map(struct translator *translator, struct thread *thread)
 {
-	struct runner *runner;
-	const char *reason;
-	int status;
+	size_t cache_size = confinement_cache_size(thread);
+	int status = arena_open(&translator->arena, thread, cache_size,
+				MIN(translator->ring_words, cache_size / sizeof(uint32_t)));
 
-	if (translator->is_filtered_by_address)
-		return hinder(translator, "it intercepts system calls by their address", 0);
-	DL_FOREACH(translator->runners, runner)
-		if ((reason = confinement_of(runner->thread)))
-			return hinder(translator, reason, 0);
-	status = arena_open(&translator->arena, thread, confinement_cache_size(thread),
-			    translator->ring_words);
 	if (status == 0 && (status = start_serving(translator)) < 0) {
 		cache_free(&translator->cache);
 		arena_unmap(&translator->arena, thread);
 		arena_close(&translator->arena);
 	}
 	translator->is_mapped = status == 0;
+	translator->wants_larger_rings = false;
 	if (status < 0 && status != -ESRCH)
 		hinder(translator, "a code cache cannot be mapped", status);
 	return translator->is_mapped ? ENTRY_RUN : ENTRY_STEP;
@@ -114,6 +145,7 @@ static void recycle(struct translator *translator)
 
 	DL_FOREACH(translator->runners, runner)
 		commit_registers(runner);
+	log_debug("translator: the cache is full");
 	cache_empty(&translator->cache);
 	journal_collect_blocks(&translator->blocks);
 }
@@ -132,7 +164,7 @@ static enum entry give_area(struct runner *runner)
 
 static bool needs_mapping(const struct translator *translator)
 {
-	return !translator->is_mapped || translator->arena.ring_words < translator->ring_words;
+	return !translator->is_mapped || translator->wants_larger_rings;
 }
 
 static void follow_catches(struct translator *translator, const struct process *process)
@@ -148,7 +180,9 @@ enum entry translator_prepare(struct runner *runner)
 	struct translator *translator = runner->translator;
 	struct thread *thread = runner->thread;
 
-	if (translator->quiet_calls > 0 || (translator->hindrance.text[0] && !runner->area.view))
+	if (!runner->is_vetted)
+		vet(runner);
+	if (translator->quiet_calls > 0 || translator_remark(runner))
 		return ENTRY_STEP;
 	if ((needs_mapping(translator) || translator->cache.is_full) && !space_claim(thread))
 		return ENTRY_WAIT;
@@ -202,7 +236,8 @@ bool translator_before_call(struct runner *runner, const struct syscall_call *ca
 	if (call_confines(call) || disturbs_arena(&translator->arena, call)) {
 		if (translator->is_mapped && !space_claim(runner->thread))
 			return false;
-		unmap(translator, runner->thread);
+		if (translator->is_mapped)
+			unmap(translator, find_injectable(translator));
 		runner->is_in_quiet_call = true;
 		translator->quiet_calls++;
 	}
@@ -246,6 +281,7 @@ static void syscall_done(struct space_observer *observer, struct thread *thread,
 			 const struct syscall_call *call)
 {
 	struct translator *translator = translator_of(observer);
+	struct runner *runner;
 
 	if (!translator->runners) {
 		translator_release(translator);
@@ -253,7 +289,13 @@ static void syscall_done(struct space_observer *observer, struct thread *thread,
 	}
 	forget_mappings(translator, call);
 	note_memory_file(translator, call, thread->tid);
+	if (!call_confines(call))
+		return;
 	translator->is_filtered_by_address |= call_filters_by_address(call);
+	translator->hindrance.text[0] = '\0';
+	DL_FOREACH(translator->runners, runner)
+		runner->is_vetted = false;
+	space_interrupt_all(translator->space);
 }
 
 static void end(struct space_observer *observer)
@@ -283,6 +325,7 @@ struct translator *translator_for(struct space *space)
 void translator_join(struct translator *translator, struct runner *runner)
 {
 	runner->translator = translator;
+	translator->wants_larger_rings |= runner->journal->capacity > translator->ring_words;
 	translator->ring_words = MAX(translator->ring_words, runner->journal->capacity);
 	DL_APPEND(translator->runners, runner);
 }
@@ -296,17 +339,6 @@ void translator_leave(struct runner *runner)
 	runner->thread->keeps_claim = false;
 	DL_DELETE(translator->runners, runner);
 	translator_release(translator);
-}
-
-static struct thread *find_injectable(const struct translator *translator)
-{
-	struct thread *thread, *next;
-
-	HASH_ITER(hh, translator->tracer->threads, thread, next)
-		if (thread_space(thread) == translator->space && injection_is_possible(thread) &&
-		    !thread->process->is_being_killed)
-			return thread;
-	return NULL;
 }
 
 /* Otherwise it waits for a system call to end, or for the space to. */

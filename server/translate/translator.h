@@ -19,7 +19,8 @@ struct runner {
 	struct journal *journal;
 	struct thread_area area; /* holds the journal's words, once the thread has run translated */
 
-	bool has_run;
+	const char *confinement; /* why it must be stepped, if it is vetted */
+	bool is_vetted, has_run;
 	bool must_step;	       /* the next instruction runs in place */
 	bool is_in_quiet_call; /* it counts in `quiet_calls` */
 	unsigned sequence_steps;
@@ -41,7 +42,8 @@ struct translator {
 	struct syscall_set caught;
 	unsigned sleepers; /* how many answers in a row came after the thread had gone to sleep */
 
-	size_t ring_words;
+	size_t ring_words; /* the most that a runner has asked for; all get the same */
+	bool wants_larger_rings;
 	unsigned quiet_calls; /* system calls under way that must not find our memory there */
 	bool is_filtered_by_address, is_written_unseen;
 	struct error hindrance; /* why threads are stepped; empty if they are not */
@@ -50,6 +52,9 @@ struct translator {
 /* The space's translator, made now if need be. It lasts until its last runner leaves. */
 struct translator *translator_for(struct space *space);
 void translator_join(struct translator *translator, struct runner *runner);
+
+/* Why the runner is stepped, in words for the user; NULL if it is not. */
+const char *translator_remark(const struct runner *runner);
 
 /* The runner's journal must have been freed or restarted elsewhere. */
 void translator_leave(struct runner *runner);

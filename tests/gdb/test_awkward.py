@@ -1,6 +1,10 @@
 """Programs that get in a recorder's way still compute what they would have."""
 
+from pathlib import Path
+
 import pytest
+
+CAP_SYS_ADMIN = 21
 
 
 @pytest.mark.parametrize("linking", ["-static", "-static-pie", "-no-pie"])
@@ -30,3 +34,28 @@ def test_limit_that_is_already_in_force(debug, oracle, program, assert_native_re
     gdb.assert_history(path[path.index(gdb.address("confined")):])
     gdb.run("record stop")
     assert_native_result(gdb, argv)
+
+
+@pytest.mark.parametrize("case", ["lenient_filter", "maps_over_the_cache", "locks_its_memory"])
+def test_translation_goes_on(debug, program, assert_native_result, case):
+    argv = [program("awkward.c"), case]
+    gdb = debug(argv, "translate")
+    gdb.record("pt")
+    gdb.run_to("done")
+    history = gdb.history()
+    assert history[0] == gdb.address("begin") and None not in history
+    if case != "lenient_filter" or may_read_filters():
+        assert "stepping" not in gdb.run("monitor trace status")
+    assert_native_result(gdb, argv)
+
+
+def may_read_filters():
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["CapEff"], 16) >> CAP_SYS_ADMIN & 1 and int(status["Seccomp"]) == 0
+
+
+def test_program_that_steps_itself(debug, program, recorder):
+    gdb = debug([program("awkward.c"), "steps_itself"], recorder)
+    gdb.record("pt")
+    gdb.run("break *done", "continue", *["signal SIGTRAP"] * 3)
+    assert gdb.pc == gdb.address("done") and gdb.value("own_traps") == 3

@@ -1,6 +1,7 @@
 """Generated programs end with the same registers, memory and history however they are run.
 
-TRACESTUB_SEEDS=100-200 tries other seeds. Odd seeds are position-independent.
+TRACESTUB_SEEDS=100-200 tries other seeds. Odd seeds are position-independent, and the code of
+every third is writable.
 """
 
 import os

@@ -1,5 +1,6 @@
 """Children, exec, attaching and leaving."""
 
+import errno
 import os
 import signal
 
@@ -89,6 +90,20 @@ def test_attach_record_detach(reader, attach, trace_format, ending):
     gdb.run("tbreak strtol", "continue")
     gdb.assert_possible_path(gdb.history())
     gdb.run(*ending)
+    reader.expect("sum 21\n")
+    wait_until_reading(reader)
+    assert footprint(reader) == before
+    assert_carries_on(reader, 21)
+
+
+def test_detach_on_the_way_into_a_call(reader, attach):
+    before = footprint(reader)
+    gdb = attach()
+    gdb.record("pt")
+    reader.send("20\n")
+    gdb.run("catch syscall write", "continue")
+    assert gdb.value("$rax") == -errno.ENOSYS
+    gdb.run("detach")
     reader.expect("sum 21\n")
     wait_until_reading(reader)
     assert footprint(reader) == before

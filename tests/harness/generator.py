@@ -1,11 +1,12 @@
 """Random x86-64 code for tests/programs/storm.c, the same for the same seed."""
 
 import random
+from pathlib import Path
 
 REGISTERS = ["rax", "rcx", "rdx", "rbx", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16))]
 SAVED = ["rbx", "rbp", "r12", "r13", "r14", "r15"]
 # A translator borrows these, so they come up more often.
-FAVOURITES = ["r11", "r11", "r11", "rax", "rcx"]
+FAVOURITES = ["r11", "r11", "r11", "r10", "rax", "rcx"]
 CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
 # The words of `state`: data, then the red zone, the registers, the flags and xmm0.
 DATA_WORDS, RED_ZONE_WORDS = 30, 16
@@ -24,7 +25,11 @@ PLAIN = [
     "movq {a}, %xmm1; paddq %xmm1, %xmm0", "movhps {m}, %xmm0", "movq %xmm0, {a}",
     "lea state(%rip), %rsi; lea {m}, %rdi; mov $5, %ecx; rep movsb",
     "std; lea state+40(%rip), %rdi; mov $3, %ecx; rep stosb; cld",
+    "mov {m}, {a}", "mov {m}, {a32}", "pushf; andl $0xcd5, (%rsp); popf",
 ]
+if {"avx2", "bmi2"} <= set(Path("/proc/cpuinfo").read_text().split()):
+    PLAIN += ["vpaddq {m}, %xmm0, %xmm0", "shlx {a}, {m}, {b}", "rorx $7, {m}, {a}",
+              "mulx {m}, {a}, {b}", "pext {a}, {b}, {a}"]
 # Only where the stack pointer is at rest, since a signal may overwrite what lies further down.
 RED_ZONE = ["{op} {a}, {red}", "{op} {red}, {a}"]
 # r11 gets the flags, which hold the trap flag while the oracle steps.
@@ -122,9 +127,10 @@ def closing():
 def generate(seed, size=300):
     """Assembly for the function `generated`, which ends at `generated_end`."""
     generator = Generator(seed)
+    section = ".text" if seed % 3 else '.section .writable, "awx"'
     return "\n".join([
         ".globl generated, generated_end, state",
         '.section .note.GNU-stack, "", @progbits',
         ".bss; .balign 64; state: .zero 512; counter: .zero 4",
-        ".text; generated:", *generator.opening(), generator.code(size), *closing(),
+        f"{section}; generated:", *generator.opening(), generator.code(size), *closing(),
         "generated_end: ud2", ""])

@@ -62,6 +62,13 @@ static OPAQUE long confined(void)
 
 #define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
 
+static void install_filter(struct sock_filter *rules, unsigned short count)
+{
+	REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ count, rules }) ==
+		0);
+}
+
 /* Any call but those that the program makes itself kills it. */
 static long seccomp_filter(void)
 {
@@ -73,10 +80,53 @@ static long seccomp_filter(void)
 	};
 
 	setvbuf(stdout, NULL, _IONBF, 0);
-	REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		      &(struct sock_fprog){ COUNT_OF(rules), rules }) == 0);
+	install_filter(rules, COUNT_OF(rules));
 	return confined();
+}
+
+static volatile long trapped_at;
+
+HANDLER(notes_the_call)
+{
+	REQUIRE((greg_t)info->si_call_addr == registers_in(context)[REG_RIP]);
+	trapped_at = (long)info->si_call_addr;
+}
+
+/* Only one call is refused, so the translator's are welcome. */
+static long lenient_filter(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getppid, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+
+	handle(SIGSYS, notes_the_call, 0);
+	install_filter(rules, COUNT_OF(rules));
+	getppid();
+	return trapped_at - (long)getppid;
+}
+
+/* Replaces every mapping of the translator's that it can find, as a sanitizer's shadow might. */
+static long maps_over_the_cache(void)
+{
+	char *start = (char *)0x554000000000, *end = (char *)0x555540000000;
+
+	REQUIRE(mmap(start, end - start, PROT_NONE,
+		     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == start);
+	return confined();
+}
+
+/* Its locked memory must not come to include a whole cache. */
+static long locks_its_memory(void)
+{
+	struct rusage usage;
+
+	mlockall(MCL_CURRENT | MCL_FUTURE);
+	confined();
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_maxrss < 100 << 10;
 }
 
 /* Leaves a few megabytes, and then needs one of them. */
@@ -118,6 +168,24 @@ static OPAQUE long restartable_sequence(void)
 	return aborted;
 }
 
+static volatile long own_traps;
+
+HANDLER(counts_own_steps)
+{
+	if (++own_traps == 3)
+		registers_in(context)[REG_EFL] &= ~0x100;
+}
+
+static long steps_itself(void)
+{
+	handle(SIGTRAP, counts_own_steps, 0);
+	__asm__ volatile("pushf; orl $0x100, (%%rsp); popf; nop; nop; nop; nop; nop"
+			 :
+			 :
+			 : "memory");
+	return own_traps;
+}
+
 /* Stepping sets the trap flag, which these two instructions would show. */
 ASSEMBLY(pushed_flags, "pushf; mov (%rsp), %rax; popf; and $0x100, %eax");
 ASSEMBLY(system_call_flags, "mov $39, %eax; syscall; mov %r11, %rax; and $0x100, %eax");
@@ -136,4 +204,5 @@ static long looks_around(void)
 
 RUN_CASES(CASE(gs_by_system_call), CASE(gs_by_instruction), CASE(gs_with_no_base),
 	  CASE(seccomp_filter), CASE(little_address_space), CASE(restartable_sequence),
-	  CASE(pushed_flags), CASE(system_call_flags), CASE(looks_around))
+	  CASE(pushed_flags), CASE(system_call_flags), CASE(looks_around), CASE(lenient_filter),
+	  CASE(maps_over_the_cache), CASE(locks_its_memory), CASE(steps_itself))

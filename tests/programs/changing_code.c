@@ -3,7 +3,10 @@
  * memory still finds the instructions that ran.
  */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "tests/programs/cases.h"
 
@@ -113,6 +116,49 @@ static long same_block(void)
 	return digits;
 }
 
+static long through_memory_file(bool seeks)
+{
+	unsigned char *code = map(0, RX, -1), bytes[8];
+	int fd = open("/proc/self/mem", O_RDWR);
+	long digits = 0;
+
+	for (unsigned char i = 1; i <= 3; i++) {
+		emit(bytes, i);
+		REQUIRE(seeks ? lseek(fd, (off_t)code, SEEK_SET) > 0 && write(fd, bytes, 6) == 6
+			      : pwrite(fd, bytes, 6, (off_t)code) == 6);
+		digits = digits * 10 + ((function)code)();
+	}
+	return digits;
+}
+
+static long written_by_pwrite(void)
+{
+	return through_memory_file(false);
+}
+
+static long written_after_seek(void)
+{
+	return through_memory_file(true);
+}
+
+/* Far more code than fits in the cache of a program with so little address space. */
+static long overflows_the_cache(void)
+{
+	unsigned char *code = map(0, RW | RX, -1);
+	long sum = 0;
+
+	REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){ 64 << 20, 64 << 20 }) == 0);
+	for (int i = 0; i < 3000; i++) {
+		/* Eight times: je to the next instruction, three times over; test $i, %al */
+		for (int at = 0; at < 64; at += 8)
+			memcpy(code + at,
+			       (char[]){ 0x74, 0, 0x74, 0, 0x74, 0, (char)0xa8, (char)i }, 8);
+		emit(code + 64, (unsigned char)i);
+		sum += ((function)code)();
+	}
+	return sum;
+}
+
 /* Takes two libraries. The second lands where the first was. */
 static long reloaded_library(void)
 {
@@ -126,4 +172,5 @@ static long reloaded_library(void)
 }
 
 RUN_CASES(CASE(write_xor_execute), CASE(writable_code), CASE(doubly_mapped),
-	  CASE(made_writable_later), CASE(moved_over), CASE(same_block), CASE(reloaded_library))
+	  CASE(made_writable_later), CASE(moved_over), CASE(same_block), CASE(reloaded_library),
+	  CASE(written_by_pwrite), CASE(written_after_seek), CASE(overflows_the_cache))

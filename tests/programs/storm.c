@@ -13,7 +13,7 @@ enum {
 /* Every call takes the same path, and leaves its registers and memory in `state`. */
 void generated(void);
 extern unsigned long state[STATE_WORDS];
-extern char __executable_start[], etext[];
+extern char __executable_start[], _end[];
 
 static timer_t passing, stopping;
 static long signal_count, signal_limit, longest_delay;
@@ -32,7 +32,7 @@ HANDLER(checks_where_it_was)
 {
 	char *pc = (char *)registers_in(context)[REG_RIP];
 
-	REQUIRE(pc >= __executable_start && pc < etext);
+	REQUIRE(pc >= __executable_start && pc < _end);
 	arm();
 }
 

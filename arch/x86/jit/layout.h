@@ -51,6 +51,7 @@
 #define SYSCALL_WATCHED_IF_MOVED 4  /* the same, or its fourth has MREMAP_FIXED */
 #define SYSCALL_WATCHED_AT_SECOND 5 /* if that argument is in a watched range */
 #define SYSCALL_WATCHED_AT_FOURTH 6
+#define SYSCALL_ALSO_IF_EXEC 0x80 /* added to a class: or its third argument has PROT_EXEC */
 
 /* Where the program stands at a mark. */
 #define PHASE_ENTERING 0       /* at the fragment's start, which is not logged yet */

@@ -10,6 +10,7 @@
 #define FUTEX_WAKE 1
 #define FUTEX_OWNER_DIED 0x40000000
 #define ARCH_SET_GS 0x1001
+#define PROT_EXEC 4
 #define MAP_FIXED 0x10
 #define MAP_FIXED_NOREPLACE 0x100000
 #define MREMAP_FIXED 2
@@ -176,7 +177,12 @@ jit_runtime_code:
 	jnz .Lwatched
 	lea IN_CACHE(CACHE_SYSCALLS), %r11
 	movzbl (%r11, %rcx), %ecx
-	cmp $SYSCALL_WATCHED, %ecx
+	test $SYSCALL_ALSO_IF_EXEC, %cl
+	jz 1f
+	test $PROT_EXEC, %dl
+	jnz .Lwatched
+	sub $SYSCALL_ALSO_IF_EXEC, %ecx
+1:	cmp $SYSCALL_WATCHED, %ecx
 	jb .Lfree
 	je .Lwatched
 	cmp $SYSCALL_WATCHED_AT_SECOND, %ecx
