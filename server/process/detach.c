@@ -96,6 +96,8 @@ static void release_threads(struct process *process)
 		thread_set_wish(thread, (struct wish){ .kind = WISH_STOP });
 		hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	}
+	if (process->space->observer)
+		process->space->observer->leave(process->space->observer);
 }
 
 /*

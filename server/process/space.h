@@ -19,6 +19,8 @@ struct space_observer {
 	/* A thread has run this system call in the program's own code. */
 	void (*syscall_done)(struct space_observer *observer, struct thread *thread,
 			     const struct syscall_call *call);
+	/* A process in it is being detached, and its threads are stopped. */
+	void (*leave)(struct space_observer *observer);
 	/* The space is about to be freed. */
 	void (*end)(struct space_observer *observer);
 };

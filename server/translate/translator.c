@@ -298,6 +298,11 @@ static void syscall_done(struct space_observer *observer, struct thread *thread,
 	space_interrupt_all(translator->space);
 }
 
+static void leave(struct space_observer *observer)
+{
+	translator_release(translator_of(observer));
+}
+
 static void end(struct space_observer *observer)
 {
 	struct translator *translator = translator_of(observer);
@@ -317,7 +322,7 @@ struct translator *translator_for(struct space *space)
 		return NULL;
 	translator->space = space;
 	translator->tracer = space->tracer;
-	translator->observer = (struct space_observer){ invalidate, syscall_done, end };
+	translator->observer = (struct space_observer){ invalidate, syscall_done, leave, end };
 	space->observer = &translator->observer;
 	return translator;
 }

@@ -22,7 +22,7 @@ def test_full_cache_is_recycled(debug, program, assert_native_result):
     gdb.run("monitor set debug 1")
     gdb.record("pt")
     gdb.run_to("done")
-    gdb.stub.expect("translator: the cache is full")
+    gdb.stub.expect("translator: the cache is full", "stderr")
     history = gdb.history()
     assert history[0] == gdb.address("begin") and None not in history
     assert history.count(0x20000000) == 3000
