@@ -39,6 +39,9 @@ struct engine {
 	/* The thread has a new address space. */
 	void (*exec)(struct engine *engine, struct thread *thread);
 
+	/* The thread starts or stops running instructions on the stub's behalf. Optional. */
+	void (*set_borrowed)(struct engine *engine, bool is_borrowed);
+
 	bool runs_in_place;    /* after ENTRY_RUN the thread runs the program's own code */
 	bool watches_syscalls; /* such a run ends at the next system call */
 };

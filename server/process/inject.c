@@ -58,6 +58,12 @@ static size_t general_size(const struct thread *thread)
 	return thread_arch(thread)->regsets[REGSET_GENERAL].size;
 }
 
+static void set_borrowed(struct thread *thread, bool is_borrowed)
+{
+	if (thread->engine && thread->engine->set_borrowed)
+		thread->engine->set_borrowed(thread->engine, is_borrowed);
+}
+
 int injection_begin(struct injection *injection, struct thread *thread)
 {
 	const void *general = registers_view(thread, REGSET_GENERAL);
@@ -72,6 +78,7 @@ int injection_begin(struct injection *injection, struct thread *thread)
 		return -ENOMEM;
 	memcpy(injection->registers, general, general_size(thread));
 	thread_set_blocked(thread, UINT64_MAX);
+	set_borrowed(thread, true);
 	return 0;
 }
 
@@ -169,6 +176,7 @@ void injection_end(struct injection *injection)
 		return_to_stop(injection);
 		thread_set_blocked(thread, injection->blocked);
 	}
+	set_borrowed(thread, false);
 	if (injection->was_sent_stop)
 		syscall(SYS_tkill, thread->tid, SIGSTOP);
 	free(injection->registers);

@@ -67,6 +67,14 @@ def test_signals_invent_nothing(record, history_of, oracle, program, assert_nati
     assert_native_result(gdb, argv)
 
 
+def test_the_stubs_own_calls_stay_out(record, program):
+    """After a trap, the stub has the thread make a call to ignore SIGTRAP again."""
+    gdb = record([program("signals.c"), "ignored_trap"])
+    gdb.run("tbreak strtol", "continue", "stepi")
+    gdb.run_to("done")
+    gdb.assert_possible_path(gdb.history())
+
+
 def test_reading_after_each_step(record, oracle, program):
     argv = [program("flow.c"), "calls"]
     gdb, path = record(argv), oracle(argv)

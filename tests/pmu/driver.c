@@ -87,10 +87,11 @@ int kernel_open_event(const struct perf_event_attr *attr, pid_t tid)
 	return status < 0 ? status : -EMFILE;
 }
 
-int kernel_enable_event(int fd)
+int kernel_enable_event(int fd, bool on)
 {
-	assert(open_event(fd)->data && !event_of(events[fd].tid));
-	events[fd].is_enabled = true;
+	assert(open_event(fd)->data && event_of(events[fd].tid) == (on ? NULL : &events[fd]));
+	event_publish(&events[fd]);
+	events[fd].is_enabled = on;
 	return 0;
 }
 

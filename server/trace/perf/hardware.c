@@ -125,6 +125,14 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 	note_progress(hardware_of(engine), thread);
 }
 
+static void set_borrowed(struct engine *engine, bool is_borrowed)
+{
+	const struct ring *ring = &hardware_of(engine)->ring;
+
+	if (ring->size > 0)
+		kernel_enable_event(ring->fd, !is_borrowed);
+}
+
 /* The old addresses mean nothing now, and only a new event starts with a sync point. */
 static void exec(struct engine *engine, struct thread *thread)
 {
@@ -159,6 +167,7 @@ static int start(struct thread *thread, const struct trace_request *request,
 					    .settle = settle,
 					    .retire = retire,
 					    .exec = exec,
+					    .set_borrowed = set_borrowed,
 					    .runs_in_place = true,
 					    .watches_syscalls = is_bts };
 	hardware->recorder.cpu = cpu_identify();

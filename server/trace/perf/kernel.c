@@ -18,9 +18,9 @@ int kernel_open_event(const struct perf_event_attr *attr, pid_t tid)
 	return fd < 0 ? -errno : (int)fd;
 }
 
-int kernel_enable_event(int fd)
+int kernel_enable_event(int fd, bool on)
 {
-	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? -errno : 0;
+	return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
 }
 
 void kernel_close_event(int fd)

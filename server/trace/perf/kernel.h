@@ -5,6 +5,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,7 +13,7 @@
 
 /* Returns the descriptor of an event that follows thread `tid` to any CPU. */
 int kernel_open_event(const struct perf_event_attr *attr, pid_t tid);
-int kernel_enable_event(int fd);
+int kernel_enable_event(int fd, bool on);
 void kernel_close_event(int fd);
 
 /* The nanoseconds for which the thread has run while the event was not on the CPU with it. */

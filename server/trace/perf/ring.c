@@ -45,7 +45,7 @@ int ring_map(struct ring *ring, int fd, enum ring_kind kind, size_t size)
 	*ring = (struct ring){ .fd = fd, .kind = kind, .size = size };
 	status = map_buffer(ring);
 	if (status == 0)
-		status = kernel_enable_event(fd);
+		status = kernel_enable_event(fd, true);
 	if (status < 0)
 		ring_close(ring);
 	return status;
