@@ -229,6 +229,7 @@ void family_finish_exec(struct thread *thread)
 {
 	thread->has_new_image = false;
 	thread->owes_exec_return =
+		!thread->process->caught_syscalls.losses &&
 		syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number);
 	if (thread->engine)
 		thread->engine->exec(thread->engine, thread);

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import SOURCE, TIMEOUT, wait_for
+from harness.pmu import Machine
 from harness.tracectl import TRACECTL, addresses, entries, manifest, tracectl, tree_under
 
 
@@ -131,7 +132,8 @@ def test_until_in_another_thread_lets_the_program_finish(recorded, folder):
 
 
 def test_until_a_function_that_is_not_there(recorded, folder):
-    assert "secnod" in tracectl("record", "-o", folder, "--until=secnod", recorded, "tree").stderr
+    done = tracectl("record", "-o", folder, "--until=secnod", recorded, "tree")
+    assert "secnod was never found" in done.stderr  # a warning, as this program can call exec
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -210,6 +212,14 @@ def test_remote(start_stub, recorded, folder, stub_has_it):
     done = tracectl("record", "-o", folder, "--remote", f"127.0.0.1:{stub.port}",
                     *([] if stub_has_it else argv), status=139)
     assert f"in store at {line_with('the fault')}" in done.stderr
+
+
+def test_hardware_recorder_on_the_model(closing, recorded, folder, tmp_path, trace_format):
+    stub = closing(Machine(tmp_path).start_stub(recorded, "generated", 2,
+                                                options=["--recorder=hardware"]))
+    tracectl("record", "-o", folder, "--remote", f"127.0.0.1:{stub.port}", "--format", trace_format)
+    assert [entry.get("text", "gap") for entry in entries(folder, "--instructions")
+            if not entry.get("module")] == ["nop", "ret", "nop", "nop", "ret"]
 
 
 @pytest.mark.parametrize("prefix, answer, complaint", [

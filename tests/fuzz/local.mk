@@ -14,6 +14,7 @@ FUZZ_CODE += tests/fuzz/ring.c
 endif
 if BUILD_CLIENT
 FUZZ_CODE += tests/fuzz/probe.c
+FUZZ_CODE += tests/fuzz/recording.c
 FUZZ_CODE += tests/fuzz/replies.c tests/fuzz/replies.h
 FUZZ_CODE += tests/fuzz/script.c
 endif
