@@ -70,7 +70,7 @@ def test_signals_invent_nothing(record, history_of, oracle, program, assert_nati
 def test_the_stubs_own_calls_stay_out(record, program):
     """After a trap, the stub has the thread make a call to ignore SIGTRAP again."""
     gdb = record([program("signals.c"), "ignored_trap"])
-    gdb.run("tbreak strtol", "continue", "stepi")
+    gdb.run("catch syscall rt_sigaction", "continue", "continue", "delete", "stepi")
     gdb.run_to("done")
     gdb.assert_possible_path(gdb.history())
 

@@ -13,6 +13,7 @@ from harness.gdb import GdbError
 from harness.pmu import (DEVICES, NO_TARGETS, PAGE, PARANOID, PT, SILENT, STATUS, Machine,
                          run_check, verdicts)
 from harness.process import Stub
+from harness.tracectl import addresses, tracectl
 
 SYNC_POINT = b"\x02\x82" * 8
 
@@ -206,6 +207,15 @@ def test_gdb_decodes_for_a_cpu_newer_than_its_libipt(machine, debug, oracle, pro
     gdb.record("pt")
     gdb.run_to("done")
     gdb.assert_history(oracle(argv))
+
+
+def test_tracectl_records_from_it(machine, start_stub, program, oracle, tmp_path, trace_format):
+    argv, folder = [program("flow.c", "-static"), "calls"], tmp_path / "out.trace"
+    machine["model"] = 0xfe
+    stub = start_stub(*argv, options=["--recorder=hardware", "--no-startup-with-shell"])
+    tracectl("record", "-o", folder, "--format", trace_format, "--until=done",
+             f"--remote=127.0.0.1:{stub.port}")
+    assert addresses(folder)[-len(oracle(argv)):] == oracle(argv)
 
 
 def test_clearing_forgets_the_past(remote, trace_format):
