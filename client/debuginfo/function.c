@@ -6,9 +6,10 @@
 #include "client/debuginfo/units.h"
 
 struct search {
-	bool (*accept)(struct function *function, void *context);
+	function_filter *accept;
 	void *context;
 	function_list *found;
+	const struct name_pattern *name; /* or NULL */
 };
 
 static struct function function_from(Dwarf_Die *die, Dwarf_Die *outer)
@@ -45,8 +46,8 @@ static int visit_entry(const die_list *path, void *context)
 
 	if (!die_is_function(die))
 		return die_tag_has_scope(dwarf_tag(die)) ? DIE_WALK_INTO : DIE_WALK_OVER;
-	if (dwarf_hasattr(die, DW_AT_declaration))
-		return DIE_WALK_OVER;
+	if (search->name && !name_pattern_matches_die(search->name, die))
+		return DIE_WALK_INTO;
 	while (outer > path->items && dwarf_tag(outer) != DW_TAG_subprogram)
 		if (die_is_function(--outer) && !caller)
 			caller = outer;
@@ -58,10 +59,48 @@ static int visit_entry(const die_list *path, void *context)
 	return DIE_WALK_INTO;
 }
 
-int functions_matching(Dwarf_Die *unit, bool (*accept)(struct function *function, void *context),
+static int find_all(Dwarf_Die *root, function_filter *accept, void *context, function_list *found)
+{
+	return die_walk(root, visit_entry, &(struct search){ accept, context, found, NULL });
+}
+
+/*
+ * Most units that name a function only call it. In C, a look at the top of one tells whether it
+ * can have inlined copies, which are what makes a search slow.
+ */
+static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name, Dwarf_Die *definition)
+{
+	int language = dwarf_srclang(unit);
+	bool is_named = false;
+	Dwarf_Die child;
+	addr_t entry;
+
+	if (name->is_glob || (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11))
+		return false;
+	die_for_each_child(child, unit) {
+		if (dwarf_tag(&child) != DW_TAG_subprogram)
+			continue;
+		if (!name_pattern_matches_die(name, &child))
+			continue;
+		is_named = true;
+		if (dwarf_hasattr(&child, DW_AT_declaration))
+			continue;
+		if (definition->addr || !die_entry(&child, &entry))
+			return false;
+		*definition = child;
+	}
+	return is_named;
+}
+
+int functions_matching(Dwarf_Die *unit, bool is_self_contained, const struct name_pattern *name, function_filter *accept,
 		       void *context, function_list *found)
 {
-	return die_walk(unit, visit_entry, &(struct search){ accept, context, found });
+	struct search search = { accept, context, found, name };
+	Dwarf_Die definition = { 0 };
+
+	if (!is_self_contained || !is_settled_at_top(unit, name, &definition))
+		return die_walk(unit, visit_entry, &search);
+	return definition.addr ? MIN(visit_entry(&(die_list){ &definition, 1, 1 }, &search), 0) : 0;
 }
 
 static bool is_out_of_line(struct function *function, UNUSED void *context)
@@ -71,7 +110,7 @@ static bool is_out_of_line(struct function *function, UNUSED void *context)
 
 int functions_outermost(Dwarf_Die *unit, function_list *found)
 {
-	return functions_matching(unit, is_out_of_line, NULL, found);
+	return find_all(unit, is_out_of_line, NULL, found);
 }
 
 static bool is_inside(struct function *function, void *outer)
@@ -83,7 +122,7 @@ int functions_within(const struct function *outer, function_list *found)
 {
 	Dwarf_Die die = outer->die;
 
-	return array_push(found, *outer) ? functions_matching(&die, is_inside, &die, found)
+	return array_push(found, *outer) ? find_all(&die, is_inside, &die, found)
 					 : -ENOMEM;
 }
 
@@ -100,7 +139,7 @@ int functions_at(struct module *module, addr_t address, function_list *found)
 	addr_t end;
 
 	if (unit_at(module_dwarf(module), address, &unit) &&
-	    functions_matching(&unit, holds, &address, found) < 0)
+	    find_all(&unit, holds, &address, found) < 0)
 		return -ENOMEM;
 	if (found->count > count || !(symbol = symbols_find(module_symbols(module), address, &end)))
 		return 0;

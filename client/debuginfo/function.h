@@ -3,6 +3,7 @@
 
 #include "client/debuginfo/die.h"
 #include "client/debuginfo/module.h"
+#include "client/debuginfo/name_pattern.h"
 
 struct function {
 	const char *name;
@@ -30,9 +31,11 @@ int functions_within(const struct function *outer, function_list *found);
 /* Those whose code holds `address`, from the outermost inwards. */
 int functions_at(struct module *module, addr_t address, function_list *found);
 
-/* The copies whose entries `accept` takes. */
-int functions_matching(Dwarf_Die *unit, bool (*accept)(struct function *function, void *context),
-		       void *context, function_list *found);
+typedef bool function_filter(struct function *function, void *context);
+
+/* The copies with that name that `accept` takes. See units_are_self_contained(). */
+int functions_matching(Dwarf_Die *unit, bool is_self_contained, const struct name_pattern *name,
+		       function_filter *accept, void *context, function_list *found);
 
 struct function function_outer(const struct function *function);
 

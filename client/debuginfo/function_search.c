@@ -74,8 +74,7 @@ static bool accept(struct function *function, void *context)
 {
 	struct search *search = context;
 
-	return name_pattern_matches_die(&search->pattern, &function->die) &&
-	       (!search->pattern.parameters || has_parameters(search, function)) &&
+	return (!search->pattern.parameters || has_parameters(search, function)) &&
 	       (!search->original || is_copy_of(search->original, function)) &&
 	       is_in_file(search, function);
 }
@@ -83,6 +82,7 @@ static bool accept(struct function *function, void *context)
 static int search_units(struct search *search, const char *name)
 {
 	Dwarf *dwarf = module_dwarf(search->module);
+	bool is_self_contained = units_are_self_contained(dwarf);
 	die_list units = { 0 };
 	int status = -ENOMEM;
 
@@ -91,7 +91,7 @@ static int search_units(struct search *search, const char *name)
 				 ? units_all(dwarf, &units)
 				 : units_naming(dwarf, search->pattern.base, &units);
 	for (size_t i = 0; i < units.count && status == 0; i++)
-		status = functions_matching(&units.items[i], accept, search, search->found);
+		status = functions_matching(&units.items[i], is_self_contained, &search->pattern, accept, search, search->found);
 	name_pattern_free(&search->pattern);
 	array_free(&units);
 	return status;

@@ -75,8 +75,7 @@ static bool find_mentions(struct scanner section, struct scanner strings, const 
 	return is_done;
 }
 
-/* Whether a unit can name something by way of another unit, another file or a table. */
-static bool has_indirect_names(Dwarf *dwarf)
+bool units_are_self_contained(Dwarf *dwarf)
 {
 	static const char outward[][2] = { { DW_AT_abstract_origin, DW_FORM_ref_addr },
 					   { DW_AT_specification, DW_FORM_ref_addr } };
@@ -84,8 +83,14 @@ static bool has_indirect_names(Dwarf *dwarf)
 
 	for (size_t i = 0; i < COUNT_OF(outward) && forms.next; i++)
 		if (memmem(forms.next, scanner_left(&forms), outward[i], sizeof(outward[i])))
-			return true;
-	return dwarf_getalt(dwarf) || debug_section(dwarf, "str_offsets").next ||
+			return false;
+	return dwarf && !dwarf_getalt(dwarf);
+}
+
+/* Whether a unit can name something by way of another unit, another file or a table. */
+static bool has_indirect_names(Dwarf *dwarf)
+{
+	return !units_are_self_contained(dwarf) || debug_section(dwarf, "str_offsets").next ||
 	       debug_section(dwarf, "addr").next;
 }
 
@@ -151,7 +156,7 @@ int units_naming(Dwarf *dwarf, const char *name, die_list *units)
 	offset_list found = { 0 };
 	bool has_memory;
 
-	if (!dwarf || has_indirect_names(dwarf))
+	if (has_indirect_names(dwarf))
 		return units_by_index(dwarf, name, units);
 	has_memory = find_mentions(info, debug_section(dwarf, "str"), name, false, &found);
 	for (struct unit_cursor cursor = { 0 };

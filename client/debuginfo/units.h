@@ -14,4 +14,7 @@ int units_naming(Dwarf *dwarf, const char *name, die_list *units);
 /* Those with code from a file that is called `name`, which has no folder. */
 int units_with_file(Dwarf *dwarf, const char *name, die_list *units);
 
+/* False if a copy of a function can have its origin in another unit, as after LTO or dwz. */
+bool units_are_self_contained(Dwarf *dwarf);
+
 bool unit_at(Dwarf *dwarf, addr_t address, Dwarf_Die *unit);

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from harness.pmu import Machine
 from harness.probes import marked, printed, record
 from harness.tracectl import entries, manifest, tracectl
 
@@ -102,6 +103,13 @@ def test_hits_have_their_places(build, folder, tmp_path, recorder, trace_format)
     path = entries(folder, "--instructions")
     assert [(path[mark["ts"]]["address"], mark["args"]) for mark in marks] == [
         (hit["address"], hit["values"]) for hit in hits]
+
+
+def test_places_in_a_hardware_trace(build, folder, tmp_path, closing, trace_format):
+    stub = closing(Machine(tmp_path).start_stub(build("-O2", "-static"), "values", options=["--recorder=hardware"]))
+    record(folder, VALUES, "--remote", f"127.0.0.1:{stub.port}", "--format", trace_format)
+    assert [[entry["probe"], *entry["values"].values()] for entry in entries(folder)
+            if entry["type"] == "probe"] == printed(stub.stdout)
 
 
 def test_a_hit_at_the_crash(optimised, folder):
