@@ -33,7 +33,7 @@ static void change_item(struct order *order, const char *item)
 
 static int check_out(const struct order *order, int count)
 {
-	return order->price(count); /* NOLINT(clang-analyzer-core.CallAndMessage): the crash */
+	return order->price(count);
 }
 
 int main(void)
