@@ -4,8 +4,13 @@ import contextlib
 import os
 import random
 import re
+import signal
+import time
+
+import pytest
 
 from harness import wait_for
+from harness.process import Stub
 from harness.remote import Remote, frame
 
 CYCLES = int(os.environ.get("SOAK_CYCLES", 12))
@@ -82,3 +87,49 @@ def test_soak(limited_stub, steady, recorder, is_sanitized):
     # The heap steps up when more threads than before happen to live at once. A leak never pauses.
     if CYCLES >= FEWEST_TO_SETTLE and not is_sanitized:
         assert min(after - before for before, after in zip(memory, memory[1:])) < FLAT_KILOBYTES
+
+
+def test_termination_at_any_moment(steady, recorder):
+    chance = random.Random(SEED)
+    for _ in range(CYCLES // 4):
+        with contextlib.closing(Stub(options=["--multi", f"--recorder={recorder}"])) as stub, \
+                contextlib.closing(Remote(stub.port)) as remote:
+            remote.handshake()
+            assert remote.ask("!") == "OK"
+            run_until_cut(remote, cycle(chance, **steady.values), chance)
+            time.sleep(chance.random() / 500)
+            stub.popen.terminate()
+            assert stub.wait() == 128 + signal.SIGTERM
+        steady.assert_as_it_was()
+    steady.assert_right_result()
+
+
+def test_allocations_that_fail(start_stub, connect, program, steady, recorder, tmp_path,
+                               is_sanitized):
+    if is_sanitized:
+        pytest.skip("AddressSanitizer has its own malloc")
+    flag = tmp_path / "scarce"
+    stub = start_stub(options=["--multi", f"--recorder={recorder}"], env={
+        "LD_PRELOAD": program("scarce_memory.c", "-shared", "-fPIC"), "SCARCE_MEMORY": flag})
+    remote = connect(stub)
+    remote.handshake()
+    assert remote.ask("!") == remote.ask("QPassSignals:10") == "OK"
+    replies = []
+    for _ in range(CYCLES):
+        flag.touch()
+        replies += map(remote.ask, [f"vAttach;{steady.pid:x}", "qfThreadInfo"])
+        for thread in replies[-1][1:].split(",") if replies[-1][0] == "m" else []:
+            replies += map(remote.ask, [f"Hg{thread}", "Qbtrace:bts", "g"])
+        if remote.ask(f"Z0,{steady.values['tick']},1") == "OK":
+            for _ in range(4):
+                replies.append(remote.ask("vCont;c"))
+                if not replies[-1].startswith("T05"):
+                    break
+                replies += map(remote.ask, ["qXfer:btrace:read:all:0,fff",
+                                            "qXfer:threads:read::0,fff"])
+        remote.ask("D")
+        flag.unlink()
+        remote.ask("D")
+        steady.assert_as_it_was()
+    assert any(reply.startswith("E") for reply in replies)
+    steady.assert_right_result()
