@@ -74,8 +74,6 @@ int injection_begin(struct injection *injection, struct thread *thread)
 		return -ESRCH;
 	if (find_instruction(injection) < 0)
 		return injection->failure;
-	if (!(injection->registers = malloc(general_size(thread))))
-		return -ENOMEM;
 	memcpy(injection->registers, general, general_size(thread));
 	thread_set_blocked(thread, UINT64_MAX);
 	set_borrowed(thread, true);
@@ -179,5 +177,4 @@ void injection_end(struct injection *injection)
 	set_borrowed(thread, false);
 	if (injection->was_sent_stop)
 		syscall(SYS_tkill, thread->tid, SIGSTOP);
-	free(injection->registers);
 }

@@ -6,7 +6,7 @@
 struct injection {
 	struct thread *thread;
 	addr_t instruction; /* a system call instruction somewhere in the program */
-	void *registers;
+	uint64_t registers[ARCH_MAX_GENERAL_WORDS];
 	uint64_t blocked;
 	siginfo_t info;
 	bool was_sent_stop;

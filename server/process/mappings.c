@@ -1,12 +1,18 @@
 #include "server/process/mappings.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "protocol/scanner.h"
+
+enum {
+	ROOM_BEFORE_NAME = 128
+};
 
 static bool parse_line(struct scanner line, struct mapping *mapping)
 {
@@ -27,31 +33,52 @@ static bool parse_line(struct scanner line, struct mapping *mapping)
 	scan_field(&line, ' '); /* inode */
 	while (scan_char(&line, ' '))
 		continue;
-	line = scan_field(&line, '\n');
 	snprintf(mapping->name, sizeof(mapping->name), "%.*s", (int)scanner_left(&line), line.next);
 	return true;
 }
 
+struct line_reader {
+	int fd;
+	struct scanner rest;
+	char text[4096];
+};
+
+/* Cuts a line short at `room` bytes. Returns its size, zero at the end, or a negative errno. */
+static ssize_t read_line(struct line_reader *reader, char *line, size_t room)
+{
+	for (size_t size = 0;;) {
+		struct scanner piece = scan_field(&reader->rest, '\n');
+		size_t kept = MIN(scanner_left(&piece), room - size);
+		ssize_t got;
+
+		memcpy(line + size, piece.next, kept);
+		size += kept;
+		if (piece.end != reader->rest.end)
+			return (ssize_t)size;
+		if ((got = read(reader->fd, reader->text, sizeof(reader->text))) <= 0)
+			return got < 0 ? -errno : 0;
+		reader->rest = scanner_over(reader->text, (size_t)got);
+	}
+}
+
+/* Not by stdio, which allocates: a program must be put back even when memory has run out. */
 int mappings_search(pid_t tid, bool (*visit)(void *context, const struct mapping *mapping),
 		    void *context)
 {
-	char path[32], *line = NULL;
+	struct line_reader reader = { file_open(O_RDONLY, "/proc/%d/maps", tid), scanner_of(""),
+				      "" };
 	struct mapping mapping;
+	char line[ROOM_BEFORE_NAME + sizeof(mapping.name)];
 	bool found = false;
-	size_t room = 0;
 	ssize_t size;
-	FILE *file;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	file = fopen(path, "re");
-	if (!file)
-		return -errno;
-	while (!found && (size = getline(&line, &room, file)) > 0)
+	if (reader.fd < 0)
+		return reader.fd;
+	while (!found && (size = read_line(&reader, line, sizeof(line))) > 0)
 		found = parse_line(scanner_over(line, (size_t)size), &mapping) &&
 			visit(context, &mapping);
-	free(line);
-	fclose(file);
-	return found ? 0 : -ENOENT;
+	close(reader.fd);
+	return found ? 0 : size < 0 ? (int)size : -ENOENT;
 }
 
 /* The address sought comes in as the start of the result. */

@@ -51,6 +51,8 @@ const void *registers_view(struct thread *thread, unsigned regset)
 
 	if (cache->is_valid)
 		return cache->data;
+	if (regset == REGSET_GENERAL)
+		cache->data = thread->general;
 	if (!cache->data && !(cache->data = calloc(1, size)))
 		return NULL;
 	cache->is_valid = get_regset(thread, layout->note, cache->data, &size) == 0;
@@ -171,7 +173,8 @@ void registers_forget(struct thread *thread)
 void registers_free(struct thread *thread)
 {
 	for (unsigned i = 0; i < ARCH_MAX_REGSETS; i++) {
-		free(thread->registers[i].data);
+		if (i != REGSET_GENERAL)
+			free(thread->registers[i].data);
 		thread->registers[i] = (struct register_cache){ 0 };
 	}
 }

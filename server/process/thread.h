@@ -75,6 +75,7 @@ struct thread {
 	bool owes_exec_return; /* the client catches that call, and hears of its end after the exec
 				*/
 	struct register_cache registers[ARCH_MAX_REGSETS];
+	uint64_t general[ARCH_MAX_GENERAL_WORDS]; /* so that run control cannot fail in malloc */
 	unsigned watch_generation;
 
 	struct wish wish;
