@@ -107,6 +107,22 @@ static int handle_run(struct session *session, struct scanner *args, struct buff
 	return status;
 }
 
+/* A thread may have been caught with a signal on its way in. */
+static int reply_with_first_stop(struct session *session, struct process *process,
+				 struct buffer *reply)
+{
+	struct thread *thread = process_live_thread(process);
+
+	if (!thread)
+		return -ESRCH;
+	if (thread->event.kind == EVENT_SIGNAL)
+		event_accept(thread);
+	else
+		thread->reported = (struct event){ .kind = EVENT_SIGNAL, .is_requested = true };
+	stop_reply_restate(session, thread, reply);
+	return 0;
+}
+
 static int handle_attach(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct process *process;
@@ -120,14 +136,8 @@ static int handle_attach(struct session *session, struct scanner *args, struct b
 	    (status = attach_process(&session->tracer, pid, &process, &session->error)) < 0)
 		return status;
 	log_line("Attached; pid = %d", pid);
-	if (!session->client.is_non_stop) {
-		thread = process_live_thread(process);
-		if (!thread)
-			return -ESRCH;
-		thread->reported = (struct event){ .kind = EVENT_SIGNAL, .is_requested = true };
-		stop_reply_restate(session, thread, reply);
-		return 0;
-	}
+	if (!session->client.is_non_stop)
+		return reply_with_first_stop(session, process, reply);
 	session->client.has_just_attached = true;
 	DL_FOREACH(process->threads, thread) {
 		if (thread_is_visible(thread)) {
@@ -205,7 +215,7 @@ static int handle_detach(struct session *session, struct scanner *args, struct b
 		log_line("Disconnected tracing in effect; staying attached to process %d", pid);
 	} else if (status == 0) {
 		log_line("Detaching from process %d", pid);
-		session->last_detached = pid;
+		session->last_detached = session->client.is_extended ? 0 : pid;
 	}
 	return reply_ok_if(reply, status);
 }

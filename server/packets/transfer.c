@@ -1,5 +1,6 @@
 /* qXfer, which reads a named object a piece at a time, and vFile. */
 #include <stdlib.h>
+#include <sys/ptrace.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -110,6 +111,9 @@ static int get_siginfo(struct thread *thread, siginfo_t *info)
 		return status;
 	if (thread->reported.is_requested && thread->reported.value)
 		kernel = (siginfo_t){ .si_signo = thread->reported.value, .si_code = SI_USER };
+	else if (!thread->in_signal_stop && kernel.si_code == (SIGTRAP | PTRACE_EVENT_STOP << 8))
+		kernel = (siginfo_t){ .si_signo = SIGSTOP,
+				      .si_code = SI_TKILL }; /* as scripts know it */
 	*info = kernel;
 	if (thread_arch(thread)->siginfo_to_program)
 		thread_arch(thread)->siginfo_to_program(info, &kernel);

@@ -10,6 +10,11 @@
 #include "server/process/detach.h"
 #include "server/process/status.h"
 
+enum {
+	MOST_FRUITLESS_LISTINGS = 5000,
+	PAUSE_MICROSECONDS = 1000,
+};
+
 int attach_seize(pid_t tid, unsigned extra)
 {
 	unsigned options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
@@ -113,6 +118,39 @@ static int seize_listed_threads(struct tracer *tracer, pid_t pid, struct error *
 	return count;
 }
 
+/* A listing skips entries while threads exit, but the kernel's count of them is exact. */
+static bool has_every_thread(struct tracer *tracer, pid_t pid)
+{
+	const struct thread *thread;
+	struct process *process;
+	uint64_t wanted, held;
+
+	tracer_collect(tracer);
+	if (!(process = process_find(tracer, pid)) || !status_number(pid, "Threads", 10, &wanted))
+		return true;
+	DL_COUNT(process->threads, thread, held);
+	/* A leader that has exited is counted, but cannot be seized. */
+	return held + (!thread_find(tracer, pid) && status_is_dead(pid)) >= wanted;
+}
+
+/* Threads that we have not yet seized go on making others. One left out would die at a breakpoint.
+ */
+static int seize_all_threads(struct tracer *tracer, pid_t pid, struct error *error)
+{
+	for (int fruitless = 0; fruitless < MOST_FRUITLESS_LISTINGS;) {
+		int count = seize_listed_threads(tracer, pid, error);
+
+		tracer_hold(tracer);
+		tracer_release(tracer);
+		if (count < 0 || (count == 0 && has_every_thread(tracer, pid)))
+			return count;
+		if (count == 0 && ++fruitless > 1)
+			usleep(PAUSE_MICROSECONDS);
+	}
+	return error_set(error, -EAGAIN,
+			 "cannot attach to process %d: some of its threads are out of reach", pid);
+}
+
 static int check_target(struct tracer *tracer, pid_t pid, struct error *error)
 {
 	uint64_t leader;
@@ -136,13 +174,8 @@ int attach_process(struct tracer *tracer, pid_t pid, struct process **result, st
 
 	if (status < 0)
 		return status;
-	/* Threads that we have not yet seized go on making others. */
 	tracer_hold(tracer);
-	do {
-		status = seize_listed_threads(tracer, pid, error);
-		tracer_hold(tracer);
-		tracer_release(tracer);
-	} while (status > 0);
+	status = seize_all_threads(tracer, pid, error);
 	*result = process_find(tracer, pid);
 	if (*result && status < 0)
 		detach_process(*result);

@@ -5,6 +5,7 @@
 #include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -231,7 +232,12 @@ int launch_process(struct tracer *tracer, const struct launch *launch, struct pr
 void launch_reclaim_terminal(void)
 {
 	pid_t owner = tcgetpgrp(STDIN_FILENO);
+	siginfo_t info;
 
-	if (owner > 0 && owner != getpgrp() && kill(-owner, 0) < 0 && errno == ESRCH)
+	/* A detached program that kept the terminal would get SIGHUP when we, its session's leader,
+	 * exit. */
+	if (owner > 0 && owner != getpgrp() &&
+	    ((kill(-owner, 0) < 0 && errno == ESRCH) ||
+	     waitid(P_PGID, (id_t)owner, &info, WEXITED | WNOHANG | WNOWAIT) == 0))
 		tcsetpgrp(STDIN_FILENO, getpgrp());
 }

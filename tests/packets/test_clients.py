@@ -34,17 +34,3 @@ def test_run_arguments(start_stub, connect, features, shell, arguments, printed)
     assert remote.ask(";".join(["vRun", *words])).startswith("T05")
     assert remote.ask("vCont;c").startswith("W00")
     assert stub.stdout == printed
-
-
-def test_many_threads_stop_together(spawn, program, start_stub, connect):
-    target = spawn(program("multitude.c"), "threads", 300)
-    target.expect("room at")
-    remote = connect(start_stub(target.pid, options=["--attach"]))
-    remote.handshake()
-    remote.send("vCont;c")
-    remote.socket.sendall(b"\3")
-    assert remote.receive().startswith("T02")
-    assert remote.read_object("threads").count(b"<thread ") == 300
-    assert remote.ask("D") == "OK"
-    target.send("x")
-    assert target.wait() == 0

@@ -25,4 +25,25 @@ static long threads(void)
 	return getchar();
 }
 
-RUN_CASES(CASE(threads))
+static void *hands_over(void *unused)
+{
+	pthread_t next;
+
+	pthread_detach(pthread_self());
+	while (pthread_create(&next, NULL, hands_over, NULL) != 0)
+		sched_yield();
+	return unused;
+}
+
+/* Chains of threads, in which each starts the next and exits. */
+static long relays(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 4; i++)
+		REQUIRE(pthread_create(&thread, NULL, hands_over, NULL) == 0);
+	dprintf(1, "ready\n");
+	return getchar();
+}
+
+RUN_CASES(CASE(threads), CASE(relays))
