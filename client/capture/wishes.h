@@ -32,5 +32,5 @@ void wish_list_free(wish_list *wishes);
  * `is_program`, since a library may just have something else of the same name.
  */
 int binding_create(struct wish *wish, struct image *image, addr_t bias, bool is_program,
-		   const char *source_folder, struct binding **binding, struct error *error);
+		   const char *source_folder, struct binding **result, struct error *error);
 void binding_free(struct binding *binding);

@@ -22,6 +22,7 @@ struct copy {
 };
 
 struct search {
+	const struct function *outer;
 	struct table table;
 	statement_filter *accept;
 	void *context;
@@ -98,13 +99,14 @@ static bool may_own(const struct copy *copy, struct source_line line, uint64_t d
 static struct function owner_of(const struct search *search, addr_t address,
 				struct source_line line)
 {
-	const struct copy *best = NULL, *innermost = search->copies.items;
+	const struct copy *best = NULL;
+	struct function innermost = *search->outer;
 	uint64_t best_distance = 0;
 
 	array_for_each(copy, &search->copies) {
 		uint64_t distance = function_distance(&copy->function, address);
 
-		innermost = distance == 0 ? copy : innermost;
+		innermost = distance == 0 ? copy->function : innermost;
 		distance = copy->function.entry == address ? 0 : distance;
 		if (may_own(copy, line, distance) &&
 		    (!best || copy->source.number > best->source.number ||
@@ -113,7 +115,7 @@ static struct function owner_of(const struct search *search, addr_t address,
 			best_distance = distance;
 		}
 	}
-	return (best ?: innermost)->function;
+	return best ? best->function : innermost;
 }
 
 /* Of the statements of one line at one address, the last stands for all. */
@@ -206,7 +208,7 @@ static bool read_copies(struct search *search, const struct function *outer)
 int statements_find(const struct function *outer, statement_filter *accept, void *context,
 		    statement_list *found)
 {
-	struct search search = { table_of(outer), accept, context, found, found->count, { 0 } };
+	struct search search = { outer, table_of(outer), accept, context, found, found->count, { 0 } };
 	bool has_memory;
 
 	if (search.table.count == 0)

@@ -63,10 +63,31 @@ static void narrow_pair(struct compiler *compiler, bool is_signed)
 	}
 }
 
+/*
+ * gcc and clang describe 32-bit arithmetic on a 64-bit stack without extending its operands. Where
+ * the operand `depth` down looks wrongly extended, the result depends on which was meant.
+ */
+static void require_clear_width(struct compiler *compiler, unsigned depth, bool is_signed)
+{
+	const unsigned sign_bit = 31;
+	struct term *term = compiler->term;
+
+	if (compiler->abi->word_size < sizeof(uint64_t))
+		return;
+	term_emit(term, AGENT_PICK, 1, depth);
+	term_constant(term, sign_bit);
+	term_apply(term, AGENT_RSH_UNSIGNED);
+	term_constant(term, is_signed ? 1 : UINT64_MAX >> sign_bit);
+	term_apply(term, AGENT_BIT_XOR);
+	term_require(term);
+}
+
 static bool translate(struct compiler *compiler, uint8_t atom)
 {
 	const struct translation *translation = &translations[atom];
 
+	if (atom == DW_OP_shr || atom == DW_OP_shra)
+		require_clear_width(compiler, 1, atom == DW_OP_shra);
 	if (translation->has_signed_pair || atom == DW_OP_shr)
 		narrow_pair(compiler, translation->has_signed_pair);
 	for (const uint8_t *op = translation->ops; *op; op++)
@@ -74,17 +95,15 @@ static bool translate(struct compiler *compiler, uint8_t atom)
 	return translation->ops[0];
 }
 
-/* Dividing by zero would end the whole run, so that case reads address zero and fails alone. */
+/* Dividing by zero would end the stub's whole run. */
 static void divide(struct compiler *compiler, enum agent_op op)
 {
-	struct term *term = compiler->term;
-	const size_t jump_and_load = 4;
-
+	require_clear_width(compiler, 0, op == AGENT_DIV_SIGNED);
+	require_clear_width(compiler, 1, op == AGENT_DIV_SIGNED);
 	narrow_pair(compiler, op == AGENT_DIV_SIGNED);
-	term_apply(term, AGENT_DUP);
-	term_emit(term, AGENT_IF_GOTO, 2, term->code.size + jump_and_load);
-	term_apply(term, AGENT_REF8);
-	term_apply(term, op);
+	term_apply(compiler->term, AGENT_DUP);
+	term_require(compiler->term);
+	term_apply(compiler->term, op);
 }
 
 static void negate(struct term *term)
@@ -97,6 +116,7 @@ static void take_magnitude(struct compiler *compiler)
 {
 	struct term *term = compiler->term;
 
+	require_clear_width(compiler, 0, true);
 	term_extract(term, 0, 8 * compiler->abi->word_size, true);
 	term_apply(term, AGENT_DUP);
 	term_constant(term, 63);

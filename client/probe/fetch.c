@@ -185,12 +185,11 @@ static int add_fetch(struct request *request, struct object *object, const char 
 	fetch.state = state_of(&object->location);
 	if (is_parameter ? site_is_exit(request->site) : request->site->role == SITE_CALL)
 		fetch.state = FETCH_ELSEWHERE;
-	if (status == 0 && (!fetch.name || fetch.term.code.failed || fetch.kernel.failed ||
-			    !array_push(request->fetches, fetch)))
-		status = error_no_memory(request->error);
-	if (status < 0)
-		fetch_free(&fetch);
-	return status;
+	if (status == 0 && fetch.name && !fetch.term.code.failed && !fetch.kernel.failed &&
+	    array_push(request->fetches, fetch))
+		return 0;
+	fetch_free(&fetch);
+	return status ?: error_no_memory(request->error);
 }
 
 static struct object blank_object(const struct request *request)

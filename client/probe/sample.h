@@ -42,4 +42,4 @@ struct sample sample_scan(struct scanner blocks);
  * for the start of the call, or empty.
  */
 void sample_add_values(struct buffer *out, const struct probe_point *point,
-		       const struct sample *frame, struct scanner earlier);
+		       const struct sample *sample, struct scanner earlier);

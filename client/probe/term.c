@@ -100,6 +100,15 @@ void term_extract(struct term *term, unsigned shift, unsigned bits, bool is_sign
 		emit(term, is_signed ? AGENT_EXT : AGENT_ZERO_EXT, 1, bits);
 }
 
+void term_require(struct term *term)
+{
+	const size_t jump_and_end = 4;
+
+	term_emit(term, AGENT_IF_GOTO, 2, term->code.size + jump_and_end);
+	term_apply(term, AGENT_END);
+	term->may_give_up = true;
+}
+
 void term_rename(struct term *term, const char *text)
 {
 	buffer_clear(&term->text);

@@ -17,6 +17,8 @@ struct term {
 	struct buffer text;
 	int64_t offset;
 	bool is_mute;
+
+	bool may_give_up; /* and leave no number, though memory can be read */
 };
 
 void term_free(struct term *term);
@@ -40,6 +42,9 @@ static inline void term_apply(struct term *term, enum agent_op op)
 {
 	term_emit(term, op, 0, 0);
 }
+
+/* Pops a number, and ends the expression with no result if that is zero. */
+void term_require(struct term *term);
 
 /* Gives it another name in the kernel's language. */
 void term_rename(struct term *term, const char *text);

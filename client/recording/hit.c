@@ -78,7 +78,7 @@ bool hit_scan(struct scanner *file, struct hit *hit, struct scanner *fields)
 {
 	uint64_t tid,
 		*numbers[] = { &hit->sequence, &tid, &hit->address, &hit->age, &hit->later_visits };
-	struct scanner field;
+	struct scanner name, field;
 
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		if (!scan_hex(file, numbers[i]) || !scan_char(file, ' '))
@@ -87,10 +87,10 @@ bool hit_scan(struct scanner *file, struct hit *hit, struct scanner *fields)
 	hit->age--;
 	hit->later_visits--;
 	fields->next = file->next;
-	if (!scan_ended_field(file, &field))
+	if (!scan_ended_field(file, &name))
 		return false;
 	while (!scan_char(file, '\0'))
-		if (!scan_ended_field(file, &field) || !scan_ended_field(file, &field) ||
+		if (!scan_ended_field(file, &name) || !scan_ended_field(file, &field) ||
 		    !is_value(field))
 			return false;
 	fields->end = file->next;

@@ -41,6 +41,18 @@ def test_other_ways_to_build(build, folder, flags):
     assert hits == printed(output)
 
 
+DERIVED = {"sum": -13, "product": 60, "negated": 20, "quotient": -6, "least": -294967096, "size": 20,
+           "halved_left": -10, "shifted": 500000025, "remainder": 4000000200 % 7, "masked": ~4000000200 & 0xff0,
+           "widened": -20, "loaded": -8, "constant": -5000000000, "narrowed": -56, "is_less": 1,
+           "ratio": 14748354, "split.half": -20, "split.byte": 200, "alias[0]": -13}
+
+
+def test_values_that_exist_only_as_expressions(every_build, folder):
+    _, [[_, *values]] = record(folder, ["derive;keep(cell); " + " ".join(DERIVED)], every_build, "derive")
+    known = {name: value for name, value in zip(DERIVED, values) if not isinstance(value, str)}
+    assert known.items() <= DERIVED.items() and len(known) >= 9
+
+
 def test_a_line_is_hit_once_each_time_that_it_runs(every_build, folder):
     _, hits = record(folder, [marked("call"), "walk;total += sum;", "once=probed.c;printf*members*"],
                      every_build, "values")

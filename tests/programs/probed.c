@@ -193,6 +193,25 @@ static void threads(int size)
 		pthread_join(workers[i], NULL);
 }
 
+/* An optimiser keeps none of these locals, and describes each by a DWARF expression. */
+#pragma GCC diagnostic ignored "-Wunused-variable"
+APART long derive(int left, unsigned right, const long *cell)
+{
+	int sum = left + 7, product = left * -3, negated = -left, quotient = left / 3;
+	int least = left < (int)right ? left : (int)right, size = abs(left),
+	    halved_left = left >> 1;
+	unsigned shifted = right >> 3, remainder = right % 7, masked = ~right & 0xff0;
+	long widened = left, loaded = *cell + 1, constant = -5000000000;
+	signed char narrowed = (signed char)right;
+	int is_less = left < 3, ratio = (int)right / left;
+	struct inner split = { (short)left, (unsigned char)right };
+	const int *alias = &sum;
+
+	keep(cell);
+	keep(&total);
+	return left + (long)right + *cell;
+}
+
 APART int crash(const int *pointer)
 {
 	return *pointer;
@@ -211,6 +230,8 @@ int main(int argc, char **argv)
 		oddities(size);
 	else if (strcmp(argv[1], "threads") == 0)
 		threads(size);
+	else if (strcmp(argv[1], "derive") == 0)
+		derive(-20 * size, 4000000200U * size, &(long){ -9 });
 	else if (strcmp(argv[1], "crash") == 0)
 		return crash(NULL) + 1;
 	else
