@@ -14,8 +14,8 @@ struct followed_thread {
 	addr_t start;	     /* of the piece being recorded, or zero if that is unknown */
 	uint64_t buffer_use; /* of its stored pieces */
 	bool is_listed;
-	uint64_t first_hit;  /* of the piece being recorded */
-	bool is_ending;	     /* all of it is stored */
+	uint64_t first_hit; /* of the piece being recorded */
+	bool is_ending;	    /* all of it is stored */
 	UT_hash_handle hh;
 };
 
@@ -146,8 +146,8 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 			       .execs = capture->execs,
 			       .first_hit = thread->first_hit,
 			       .end_hit = capture->harvest.sequence };
-	int status = trace_store(capture->target, capture->recording, capture->pieces,
-				 &piece.trace, capture->error);
+	int status = trace_store(capture->target, capture->recording, capture->pieces, &piece.trace,
+				 capture->error);
 
 	if (status < 0)
 		return status;

@@ -68,16 +68,19 @@ static int find_all(Dwarf_Die *root, function_filter *accept, void *context, fun
  * Most units that name a function only call it. In C, a look at the top of one tells whether it
  * can have inlined copies, which are what makes a search slow.
  */
-static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name, Dwarf_Die *definition)
+static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name,
+			      Dwarf_Die *definition)
 {
 	int language = dwarf_srclang(unit);
 	bool is_named = false;
 	Dwarf_Die child;
 	addr_t entry;
 
-	if (name->is_glob || (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11))
+	if (name->is_glob ||
+	    (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11))
 		return false;
-	die_for_each_child(child, unit) {
+	die_for_each_child(child, unit)
+	{
 		if (dwarf_tag(&child) != DW_TAG_subprogram)
 			continue;
 		if (!name_pattern_matches_die(name, &child))
@@ -92,8 +95,8 @@ static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name, 
 	return is_named;
 }
 
-int functions_matching(Dwarf_Die *unit, bool is_self_contained, const struct name_pattern *name, function_filter *accept,
-		       void *context, function_list *found)
+int functions_matching(Dwarf_Die *unit, bool is_self_contained, const struct name_pattern *name,
+		       function_filter *accept, void *context, function_list *found)
 {
 	struct search search = { accept, context, found, name };
 	Dwarf_Die definition = { 0 };
@@ -122,8 +125,7 @@ int functions_within(const struct function *outer, function_list *found)
 {
 	Dwarf_Die die = outer->die;
 
-	return array_push(found, *outer) ? find_all(&die, is_inside, &die, found)
-					 : -ENOMEM;
+	return array_push(found, *outer) ? find_all(&die, is_inside, &die, found) : -ENOMEM;
 }
 
 static bool holds(struct function *function, void *address)

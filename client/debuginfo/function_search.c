@@ -91,7 +91,8 @@ static int search_units(struct search *search, const char *name)
 				 ? units_all(dwarf, &units)
 				 : units_naming(dwarf, search->pattern.base, &units);
 	for (size_t i = 0; i < units.count && status == 0; i++)
-		status = functions_matching(&units.items[i], is_self_contained, &search->pattern, accept, search, search->found);
+		status = functions_matching(&units.items[i], is_self_contained, &search->pattern,
+					    accept, search, search->found);
 	name_pattern_free(&search->pattern);
 	array_free(&units);
 	return status;

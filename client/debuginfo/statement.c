@@ -208,7 +208,9 @@ static bool read_copies(struct search *search, const struct function *outer)
 int statements_find(const struct function *outer, statement_filter *accept, void *context,
 		    statement_list *found)
 {
-	struct search search = { outer, table_of(outer), accept, context, found, found->count, { 0 } };
+	struct search search = {
+		outer, table_of(outer), accept, context, found, found->count, { 0 }
+	};
 	bool has_memory;
 
 	if (search.table.count == 0)

@@ -96,7 +96,9 @@ static const char *obstacle_to(const struct fetch *fetch)
 		return "is optimised out";
 	if (fetch->kernel.size > 0 && fetch->state != FETCH_ELSEWHERE)
 		return NULL;
-	return fetch->state == FETCH_OUT_OF_REACH ? "is unavailable" : "can be read by `tracectl record`, but not by the kernel,";
+	return fetch->state == FETCH_OUT_OF_REACH
+		       ? "is unavailable"
+		       : "can be read by `tracectl record`, but not by the kernel,";
 }
 
 static void add_arguments(struct buffer *out, struct probe_point *point)

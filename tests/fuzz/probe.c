@@ -35,7 +35,8 @@ FUZZ_TARGET(probe)
 		struct error error = { "" };
 		struct probe_spec spec;
 
-		if ((is_range ? probe_spec_parse_range : probe_spec_parse)(&spec, text, &error) == 0)
+		if ((is_range ? probe_spec_parse_range : probe_spec_parse)(&spec, text, &error) ==
+		    0)
 			check_spec(&spec, text);
 		else
 			fuzz_check(error.text[0]);

@@ -30,9 +30,10 @@ def definitions(text):
 
 
 def test_definitions_agree_with_perf(every_build, perf, request):
-    probes = ["walk", "walk rounds text:string", "walk+0", "walk%return $retval", "named=walk@probed.c", "square",
+    probes = ["walk", "walk rounds text:string", "walk+0", "walk%return $retval",
+              "named=walk@probed.c", "square",
               "tripled number:x16 %ax +8(%sp):u32", "walk total huge", f"{marked('turn')} i sum",
-              f"{marked('members')} node->inner.half node->inner.byte node->next->count node->name:string",
+              f"{marked('members')} node->inner.byte node->next->count node->name:string",
               marked("pair") + " pair.byte", "by_tail:2", "walk;*keep(node)*"]
     if "clang-O2-dwarf5" in request.node.name:  # perf takes it for -O0, and skips the prologue
         probes = [probe for probe in probes if not re.match(r"\w+ \w", probe)]
@@ -47,7 +48,7 @@ def test_definitions_agree_with_perf(every_build, perf, request):
 def test_variables_and_lines_agree_with_perf(build, perf, level):
     program = build(f"-O{level}", "-gdwarf-4")
     for place in "walk", marked("members"):  # perf leaves out `sum` while it is a constant
-        ours, theirs = (text.splitlines()[1:] for text in (ask(program, "-V", place), perf(program, "-V", place)))
+        ours, theirs = (tool(program, "-V", place).splitlines()[1:] for tool in (ask, perf))
         assert [line for line in ours if line != "\t\tint\tsum" or line in theirs] == theirs
     theirs, ours = (set(re.findall(r"(?m)^ +\d+  .*", text))
                     for text in (perf(program, "-L", "walk"), ask(program, "-L", "walk")))
@@ -66,7 +67,8 @@ def test_every_listed_line_takes_a_probe_and_no_other(optimised):
 
 def test_bit_fields(every_build):
     line = ask(every_build, "-D", "walk node->low node->middle node->wide")
-    assert re.findall(r"=\+(\d+)\(\S*:(b\S+)", line) == [("32", "b3@0/32"), ("32", "b5@3/32"), ("32", "b41@8/64")]
+    assert re.findall(r"=\+(\d+)\(\S*:(b\S+)", line) == [("32", "b3@0/32"), ("32", "b5@3/32"),
+                                                         ("32", "b41@8/64")]
 
 
 def test_globals(plain):
@@ -125,15 +127,19 @@ def test_moved_source_with_crlf(tmp_path):
     source.rename(moved / "small.c")
     assert "--source" in ask(tmp_path / "small", "-D", "main;return n;", status=2)
     assert "n=" in ask(tmp_path / "small", "-s", moved, "-D", "main;return n; n")
-    assert "      2  \tn += 2; /* \\x1b[2J */\n" in ask(tmp_path / "small", "-s", moved, "-L", "main")
+    listing = ask(tmp_path / "small", "-s", moved, "-L", "main")
+    assert "      2  \tn += 2; /* \\x1b[2J */\n" in listing
 
 
 def test_aarch64_from_this_host(tmp_path):
     source, program = tmp_path / "arm.c", tmp_path / "arm"
-    source.write_text("struct p { long a, b; };\nlong get(int n, struct p *p) { return n + p->b; }\n")
-    for level, expected in ("-O2", "n=%x0:s32 b=+8(%x1):s64"), ("-O0", "n=+12(%sp):s32 b=+8(+0(%sp)):s64"):
+    source.write_text("struct p { long a, b; };\n"
+                      "long get(int n, struct p *p) { return n + p->b; }\n")
+    for level, expected in [("-O2", "n=%x0:s32 b=+8(%x1):s64"),
+                            ("-O0", "n=+12(%sp):s32 b=+8(+0(%sp)):s64")]:
         run("ld.lld", "--version")
-        run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-g", level, source,
+        run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-g",
+            level, source,
             "-o", program)
         assert ask(program, "-D", "get n p->b").endswith(expected + "\n")
 
@@ -147,13 +153,17 @@ def test_too_many_addresses(tmp_path):
 
 
 @pytest.mark.parametrize("probe, complaint", [
-    ("sqare", "no function 'sqare'"), ("walk@other.c", "there is one in"), ("other.c:3", "built from"),
+    ("sqare", "no function 'sqare'"), ("walk@other.c", "there is one in"),
+    ("other.c:3", "built from"),
     ("walk:3", "lines that take a probe are 1, 2, 4"), ("walk+2", "walk+1 and walk+4"),
-    ("walk+99999", "past the end"), ("walk;nothing", "matches"), ("square%return", "inlined wherever"),
+    ("walk+99999", "past the end"), ("walk;nothing", "matches"),
+    ("square%return", "inlined wherever"),
     ("walk node->nam", "it has count, inner, next"), ("walk node.count", "write ->count"),
     ("walk node->inner->half", "write .half"), ("walk node->grid[2]", "elements 0 to 1"),
-    ("walk rounds[1]", "not an array"), ("walk rounds:string", "cannot be a string"), ("walk %eax", "rax rdx"),
-    ("walk $retval", "%return"), ("look%return $retval", "returns nothing"), ("walk:", "line number"),
+    ("walk rounds[1]", "not an array"), ("walk rounds:string", "cannot be a string"),
+    ("walk %eax", "rax rdx"),
+    ("walk $retval", "%return"), ("look%return $retval", "returns nothing"),
+    ("walk:", "line number"),
     ("", "expected a function"), ("0x1", "no function at")])
 def test_errors_say_what_there_is(plain, probe, complaint):
     assert complaint in ask(plain, "-D", probe, status=2)

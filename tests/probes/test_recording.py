@@ -35,32 +35,38 @@ def test_returns(every_build, folder):
 
 @pytest.mark.parametrize("flags", [
     ["-no-pie"], ["-static"], ["-gz"], ["-flto"], ["-gsplit-dwarf"], ["-fdebug-types-section"],
-    ["-fno-asynchronous-unwind-tables"], ["-Os", "-fstack-protector-all", "-fcf-protection"]], ids=str)
+    ["-fno-asynchronous-unwind-tables"], ["-Os", "-fstack-protector-all", "-fcf-protection"]],
+                         ids=str)
 def test_other_ways_to_build(build, folder, flags):
     output, hits = record(folder, VALUES, build("-O2", *flags), "values")
     assert hits == printed(output)
 
 
-DERIVED = {"sum": -13, "product": 60, "negated": 20, "quotient": -6, "least": -294967096, "size": 20,
-           "halved_left": -10, "shifted": 500000025, "remainder": 4000000200 % 7, "masked": ~4000000200 & 0xff0,
+DERIVED = {"sum": -13, "product": 60, "negated": 20, "quotient": -6, "least": -294967096,
+           "size": 20,
+           "halved_left": -10, "shifted": 500000025, "remainder": 4000000200 % 7,
+           "masked": ~4000000200 & 0xff0,
            "widened": -20, "loaded": -8, "constant": -5000000000, "narrowed": -56, "is_less": 1,
            "ratio": 14748354, "split.half": -20, "split.byte": 200, "alias[0]": -13}
 
 
 def test_values_that_exist_only_as_expressions(every_build, folder):
-    _, [[_, *values]] = record(folder, ["derive;keep(cell); " + " ".join(DERIVED)], every_build, "derive")
+    _, [[_, *values]] = record(folder, ["derive;keep(cell); " + " ".join(DERIVED)], every_build,
+                               "derive")
     known = {name: value for name, value in zip(DERIVED, values) if not isinstance(value, str)}
     assert known.items() <= DERIVED.items() and len(known) >= 9
 
 
 def test_a_line_is_hit_once_each_time_that_it_runs(every_build, folder):
-    _, hits = record(folder, [marked("call"), "walk;total += sum;", "once=probed.c;printf*members*"],
+    _, hits = record(folder,
+                     [marked("call"), "walk;total += sum;", "once=probed.c;printf*members*"],
                      every_build, "values")
     assert [hit[0] for hit in hits] == [marked("call"), "walk;total += sum;"] * 3 + ["once"]
 
 
 def test_what_cannot_be_read_is_no_number(plain, folder):
-    _, hits = record(folder, ["look node->count text:string pair pair.half:x8 node", "loop_first left"],
+    _, hits = record(folder,
+                     ["look node->count text:string pair pair.half:x8 node", "loop_first left"],
                      plain, "oddities")
     first, second, third, *loops = hits
     assert first[1:3] == ["<unreadable>"] * 2 and first[3].startswith("{02 01 03")
@@ -85,7 +91,8 @@ def test_names_of_values(plain, folder):
     record(folder, [f"{marked('members')} node->count node->next->count n=rounds:x32 $params"],
            plain, "values")
     [hit] = entries(folder, "--probes")
-    assert list(hit["values"]) == ["node->count", "node->next->count", "n", "node", "rounds", "text", "scale"]
+    assert list(hit["values"]) == ["node->count", "node->next->count", "n", "node", "rounds",
+                                   "text", "scale"]
     assert hit["tid"] == manifest(folder)["pid"] and hit["values"]["n"] == "0x3"
 
 
@@ -95,7 +102,8 @@ def test_threads(optimised, folder):
     for hit in entries(folder, "--probes"):
         by_thread.setdefault(hit["tid"], []).append(list(hit["values"].values()))
     assert sorted(by_thread.values()) == [
-        [values for n in range(base, base + 20) for values in ([n], [n, 3 * n])] for base in (100, 200, 300)]
+        [values for n in range(base, base + 20) for values in ([n], [n, 3 * n])]
+        for base in (100, 200, 300)]
     assert sum(entry["type"] == "probe" for entry in entries(folder)) == 120
 
 
@@ -118,7 +126,8 @@ def test_hits_have_their_places(build, folder, tmp_path, recorder, trace_format)
 
 
 def test_places_in_a_hardware_trace(build, folder, tmp_path, closing, trace_format):
-    stub = closing(Machine(tmp_path).start_stub(build("-O2", "-static"), "values", options=["--recorder=hardware"]))
+    stub = closing(Machine(tmp_path).start_stub(build("-O2", "-static"), "values",
+                                                options=["--recorder=hardware"]))
     record(folder, VALUES, "--remote", f"127.0.0.1:{stub.port}", "--format", trace_format)
     assert [[entry["probe"], *entry["values"].values()] for entry in entries(folder)
             if entry["type"] == "probe"] == printed(stub.stdout)
@@ -130,7 +139,8 @@ def test_a_hit_at_the_crash(optimised, folder):
 
 
 def test_hits_outlast_the_history(optimised, folder):
-    _, hits = record(folder, ["look pair.half"], "--buffer-size=4k", "--format=bts", optimised, "many", 500)
+    _, hits = record(folder, ["look pair.half"], "--buffer-size=4k", "--format=bts", optimised,
+                     "many", 500)
     assert [hit[1] for hit in hits] == list(range(499, -1, -1))
     placed = [entry["values"]["half"] for entry in entries(folder) if entry["type"] == "probe"]
     assert len(placed) < 500 and placed == list(range(len(placed) - 1, -1, -1))
@@ -147,13 +157,16 @@ def test_a_full_buffer_keeps_the_newest_and_says_so(optimised, folder):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_cplusplus(build, folder, compiler, level):
     output, hits = record(folder, [
-        "int=shapes::box::area(int) height this->id made ::made", "out=box::area(int)%return $retval",
+        "int=shapes::box::area(int) height this->id made ::made",
+        "out=box::area(int)%return $retval",
         "double=_ZNK6shapes3box4areaEd height", "less=operator< other.width", "larger left",
         "long=larger<long>(long, long)%return $retval"],
         build(f"-O{level}", compiler=compiler, source="probed.cc"))
     assert output == "caught\n0\n4\n1.5 1\n5 9\n"
-    assert hits[:5] == [["int", -1, 7, 2, 100], ["int", 0, 7, 2, 100], ["out", 0], ["int", 1, 7, 2, 100], ["out", 4]]
-    assert sorted(hits[5:]) == [["double", 0.5], ["larger", 1], ["larger", 9], ["less", 4], ["long", 9]]
+    assert hits[:5] == [["int", -1, 7, 2, 100], ["int", 0, 7, 2, 100], ["out", 0],
+                        ["int", 1, 7, 2, 100], ["out", 4]]
+    assert sorted(hits[5:]) == [["double", 0.5], ["larger", 1], ["larger", 9], ["less", 4],
+                                ["long", 9]]
 
 
 @pytest.fixture
@@ -167,7 +180,8 @@ def test_a_library_whose_variable_the_program_has_copied(build, library, folder)
 
 
 def test_a_library_that_comes_and_goes(build, library, folder):
-    _, hits = record(folder, ["out=scaled%return $retval"], build(source="probed_library.c"), library, library)
+    _, hits = record(folder, ["out=scaled%return $retval"], build(source="probed_library.c"),
+                     library, library)
     assert hits == [["out", 1], ["out", 2]]
     assert sum(entry["type"] == "probe" for entry in entries(folder)) == 2
 
@@ -181,7 +195,8 @@ def test_after_an_exec(plain, folder):
     (marked("members"), "values", 7), ("square", "values", 2), ("walk;total += sum;", "values", 3),
     ("walk%return", "values", 9), ("by_library%return", "returns", 6)])
 def test_until(optimised, folder, place, scene, lines):
-    output, hits = record(folder, VALUES if scene == "values" else RETURNS[:2], "--until", place, optimised, scene)
+    output, hits = record(folder, VALUES if scene == "values" else RETURNS[:2], "--until", place,
+                          optimised, scene)
     assert manifest(folder)["ending"]["kind"] == "until"
     assert hits[:lines] == printed(output)[:lines] and len(hits) <= lines + 1
 
@@ -196,5 +211,6 @@ def test_a_wrong_probe_runs_nothing(plain, folder, probe, complaint):
 
 
 def test_a_name_that_might_yet_have_been_loaded(build, library, folder):
-    done = tracectl("record", "-o", folder, "--probe=scaled numbr", build(source="probed_library.c"), library)
+    done = tracectl("record", "-o", folder, "--probe=scaled numbr",
+                    build(source="probed_library.c"), library)
     assert "it has number" in done.stderr

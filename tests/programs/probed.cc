@@ -39,7 +39,7 @@ template <typename T> APART T larger(T left, T right)
 {
 	return left < right ? right : left;
 }
-}
+} // namespace shapes
 
 int made = 100;
 
@@ -56,5 +56,6 @@ int main(int argc, char **)
 		}
 	}
 	std::printf("%g %d\n", small.area(argc * 0.5), small < large);
-	std::printf("%d %ld\n", shapes::larger(argc, argc + 4), shapes::larger(argc * 9L, argc + 0L));
+	std::printf("%d %ld\n", shapes::larger(argc, argc + 4),
+		    shapes::larger(argc * 9L, argc + 0L));
 }
