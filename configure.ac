@@ -14,7 +14,9 @@ dnl Automake's default adds `u`, which a deterministic ar ignores with a warning
 AC_SUBST([ARFLAGS], [cr])
 AC_PROG_RANLIB
 
-AS_CASE([$host_cpu], [x86_64 | i?86], [host_arch=x86], [host_arch=$host_cpu])
+AS_CASE([$host_cpu], [x86_64 | i?86], [host_arch=x86], [aarch64], [host_arch=aarch64],
+  [AC_MSG_ERROR([tracestub runs on x86-64, i386 and little-endian AArch64, not on $host_cpu])])
+AM_CONDITIONAL([HOST_AARCH64], [test "$host_arch" = aarch64])
 AM_CONDITIONAL([HOST_X86], [test "$host_arch" = x86])
 
 AC_ARG_ENABLE([static-stub],
@@ -23,7 +25,7 @@ AS_IF([test "$enable_static_stub" = yes],
   [AS_IF([test "$enable_client" = yes],
      [AC_MSG_ERROR([tracectl cannot be static; build it apart from --enable-static-stub])])
    enable_client=no
-   CFLAGS="$CFLAGS -ffunction-sections -fdata-sections"
+   CFLAGS="$CFLAGS -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables"
    LDFLAGS="$LDFLAGS -static -Wl,--gc-sections"
    AC_DEFINE([STATIC_STUB], [1], [Define if the stub cannot load the C library's name services.])])
 
@@ -67,6 +69,7 @@ AC_ARG_ENABLE([client],
 AM_CONDITIONAL([BUILD_CLIENT], [test "$enable_client" != no])
 AS_IF([test "$enable_client" != no],
   [NEED_LIBRARY([EXPAT_LIBS], [expat], [XML_ParserCreate], [expat.h], [libexpat1-dev])
+   NEED_LIBRARY([CAPSTONE_LIBS], [capstone], [cs_open], [capstone/capstone.h], [libcapstone-dev])
    NEED_LIBRARY([ELF_LIBS], [elf], [elf_begin], [libelf.h], [libelf-dev])
    NEED_LIBRARY([DW_LIBS], [dw], [dwfl_begin], [elfutils/libdwfl.h], [libdw-dev])
    NEED_LIBRARY([JANSSON_LIBS], [jansson], [json_loadb], [jansson.h], [libjansson-dev])
@@ -83,7 +86,7 @@ AS_IF([test "$enable_client" != no],
    AC_SUBST([XML2_CFLAGS], [$($XML2_CONFIG --cflags)])
    XML2_LIBS=$($XML2_CONFIG --libs)
    AC_SUBST([CLIENT_LIBS],
-     ["$EXPAT_LIBS $XML2_LIBS -pthread $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
+     ["$CAPSTONE_LIBS $EXPAT_LIBS $XML2_LIBS -pthread $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
 
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])

@@ -19,6 +19,7 @@ enum {
 	ARCH_MAX_REGISTER_SIZE = 256,
 	ARCH_MAX_BREAKPOINT_SIZE = 4,
 	ARCH_SYSCALL_ARGUMENTS = 6,
+	ARCH_MAX_WAYPOINTS = 16,
 	RELOCATION_MAX_SIZE = 20,
 	REGSET_GENERAL = 0, /* the first set holds the program counter and the integer registers */
 };
@@ -73,6 +74,12 @@ struct relocation {
 	unsigned way_back; /* the offset of that jump; all before it is one instruction */
 };
 
+/* What is known of the registers some way ahead of a stopped thread. Starts zeroed. */
+struct outlook {
+	uint64_t changed; /* which may differ from the thread's, in the architecture's own bits */
+	addr_t link;	  /* where a return would go, if a call on the way has set that */
+};
+
 /* `general` is always the contents of REGSET_GENERAL. */
 struct arch {
 	const char *triple; /* as LLDB names it, such as "x86_64-pc-linux-gnu" */
@@ -101,12 +108,30 @@ struct arch {
 	unsigned syscall_size;
 	bool has_intel_pt; /* its code can be described in that format */
 
-	/* False if `size` bytes do not begin with an instruction that we know. */
+	/* False if `size` bytes do not begin with an instruction that we know. May be NULL. */
 	bool (*decode)(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
 	/* Fills `out` for its `address`. False if the program could tell. May be NULL. */
 	bool (*relocate)(const struct arch *arch, const uint8_t *code, const struct insn *insn,
 			 struct relocation *out);
 
+	/*
+	 * Waypoints are hardware breakpoints of the stub's own, in those of the `waypoint_slots`
+	 * that the client's leave over. Without slots, the three calls may be NULL.
+	 */
+	unsigned waypoint_slots;
+	/* Writes the first `count` slots; zero empties one. install_watches empties them all. */
+	int (*set_waypoints)(const struct arch_port *port, const addr_t *addresses, size_t count);
+	/*
+	 * Takes `outlook` past an instruction. True if that is a conditional or indirect branch which
+	 * is sure to go to `next`.
+	 */
+	bool (*foresee)(const void *general, struct outlook *outlook, const uint8_t *code,
+			addr_t address, addr_t *next);
+	/* Has the effect of a conditional branch that goes to `next`. */
+	void (*take_branch)(void *general, addr_t next);
+
+	/* At a system-call stop, some registers hold the kernel's notes and cannot be written. */
+	bool syscall_stops_hide_state;
 	/* The system call that a thread is in or has just left. Its number is negative if none. */
 	void (*get_syscall)(const void *general, struct syscall_call *call);
 	/* Unless `is_native`: its number for a call that can lose trace, given the stub's own. */
@@ -125,9 +150,9 @@ struct arch {
 	 * 0 if the debug registers can hold all of `watches`; else -ENOSPC, -EINVAL, -EOPNOTSUPP.
 	 * The kernel may still refuse them, and the thread is then left with none.
 	 */
-	int (*check_watches)(const struct watch *watches, size_t count);
-	int (*install_watches)(const struct arch_port *port, const struct watch *watches,
-			       size_t count);
+	int (*check_watches)(const struct arch *arch, const struct watch *watches, size_t count);
+	int (*install_watches)(const struct arch *arch, const struct arch_port *port,
+			       const struct watch *watches, size_t count);
 	/*
 	 * After a debug trap with these installed: the index of the one that fired, a watchpoint
 	 * for preference, or -1. Clears the kernel's note of it. `fault` is the signal's si_addr.

@@ -30,6 +30,9 @@ struct insn {
 	uint8_t kind;	   /* enum insn_kind */
 	bool repeats;	   /* a single step may leave it unfinished */
 	bool pushes_flags; /* a single step leaves the trap flag in the word that it pushes */
+	/* Any trap between such a load and such a store makes the store fail. */
+	bool loads_exclusive, stores_exclusive;
+	bool refetches; /* code that the thread has just written takes effect after it */
 };
 
 static inline addr_t insn_end(const struct insn *insn)

@@ -2,12 +2,30 @@ noinst_LIBRARIES += libarch.a
 
 # Decoders do not depend on the host: the client reads traces from any target.
 libarch_a_SOURCES = \
+	arch/aarch64/decode.c arch/aarch64/decode.h \
+	arch/aarch64/encoding.h \
 	arch/arch.h \
 	arch/cpu.h \
+	arch/description.c arch/description.h \
 	arch/insn.h
 
+# These are pure, so the unit tests check them on any host.
+libarch_a_SOURCES += \
+	arch/aarch64/aarch64.c arch/aarch64/aarch64.h \
+	arch/aarch64/debug_registers.c arch/aarch64/debug_registers.h \
+	arch/aarch64/description.c arch/aarch64/description.h \
+	arch/aarch64/registers.c arch/aarch64/registers.h \
+	arch/aarch64/relocate.c arch/aarch64/relocate.h \
+	arch/aarch64/vector.c arch/aarch64/vector.h
+
+if HOST_AARCH64
+libarch_a_SOURCES += arch/aarch64/detect.c
+endif
+
 if ZYDIS
-libarch_a_SOURCES += arch/x86/decode.c arch/x86/decode.h
+libarch_a_SOURCES += \
+	arch/x86/decode.c arch/x86/decode.h \
+	arch/x86/relocate.c arch/x86/relocate.h
 endif
 
 if HOST_X86
@@ -20,7 +38,6 @@ libarch_a_SOURCES += \
 	arch/x86/identify.c \
 	arch/x86/known_loop.c \
 	arch/x86/registers.c arch/x86/registers.h \
-	arch/x86/relocate.c arch/x86/relocate.h \
 	arch/x86/siginfo.c arch/x86/siginfo.h \
 	arch/x86/syscall.c arch/x86/syscall.h \
 	arch/x86/x86.c arch/x86/x86.h \

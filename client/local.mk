@@ -47,6 +47,7 @@ client/script/validator.$(OBJEXT): client/script/dtds.inc
 
 libclient_a_SOURCES += \
 	client/cpu/abi.c client/cpu/abi.h \
+	client/cpu/aarch64.c \
 	client/cpu/cpu.c client/cpu/cpu.h \
 	client/cpu/x86.c
 

@@ -80,6 +80,7 @@ libstub_a_SOURCES += \
 	server/process/react.c server/process/react.h \
 	server/process/registers.c server/process/registers.h \
 	server/process/resume.c server/process/resume.h \
+	server/process/route.c server/process/route.h \
 	server/process/service.c server/process/service.h \
 	server/process/sigtrap.c server/process/sigtrap.h \
 	server/process/space.c server/process/space.h \
@@ -88,7 +89,8 @@ libstub_a_SOURCES += \
 	server/process/thread.c server/process/thread.h \
 	server/process/tracer.c server/process/tracer.h \
 	server/process/wait.c server/process/wait.h \
-	server/process/watchpoint.c server/process/watchpoint.h
+	server/process/watchpoint.c server/process/watchpoint.h \
+	server/process/waypoint.c server/process/waypoint.h
 
 libstub_a_SOURCES += \
 	server/trace/bts_encoder.c server/trace/bts_encoder.h \

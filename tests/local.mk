@@ -24,7 +24,7 @@ LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
-	tests/client \
+	tests/board tests/client \
 	tests/conftest.py tests/gdb tests/harness tests/lldb tests/packets tests/programs tests/pytest.ini \
 	tests/probes tests/run tests/tools tests/unit/unit.h
 
@@ -61,6 +61,23 @@ bench: all
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver --rounds 2 $(RSP_BENCH_FLAGS)
 	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
 	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/scale-bench
+	@if command -v qemu-system-aarch64 >/dev/null; then $(MAKE) $(AM_MAKEFLAGS) bench-board; \
+	else echo 'No figures from the board: ./bootstrap board installs its emulator.'; fi
+
+# A static stub for another CPU, built as doc/boards.md says.
+cross-aarch64 cross-i686:
+	+$(call configure_copy,cross/$(@:cross-%=%),--host=$(@:cross-%=%)-linux-gnu \
+		--enable-static-stub --disable-client --prefix='$(abs_top_builddir)/cross/$(@:cross-%=%)' \
+		CC='$(filter ccache,$(CC)) $(@:cross-%=%)-linux-gnu-gcc')
+	$(MAKE) $(AM_MAKEFLAGS) -C cross/$(@:cross-%=%)/build install-strip
+
+BOARD_PYTEST = cd $(srcdir)/tests && TRACESTUB_BUILD='$(abs_top_builddir)' \
+	TRACESTUB_TIMEOUT=300 $(PYTHON) -B -m pytest -q
+check-board: all cross-aarch64 cross-i686
+	$(BOARD_PYTEST) board $(PYTEST_FLAGS)
+
+bench-board: cross-aarch64
+	$(BOARD_PYTEST) board/bench_recording.py -k cortex-a53 $(PYTEST_FLAGS)
 
 SOAK_CYCLES = 1000
 soak: all
@@ -71,9 +88,10 @@ conformance: all
 	@$(TOOLS)/conformance '$(STUB)' '$(SHARED)/conformance' conformance-logs $(LISTS)
 
 clean-local:
-	rm -rf deb fuzz tests/fuzz/replay sanitize conformance-logs
+	rm -rf cross deb fuzz tests/fuzz/replay sanitize conformance-logs
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
+.PHONY: bench-board check-board cross-aarch64 cross-i686
 .PHONY: bench soak check-sanitize conformance lint

@@ -96,14 +96,15 @@ static unsigned long control_bits(const struct slot *slot, unsigned number)
 	return 1UL << 2 * number | settings << (CONTROL_SETTINGS_SHIFT + 4 * number);
 }
 
-int x86_check_watches(const struct watch *watches, size_t count)
+int x86_check_watches(const struct arch *arch UNUSED, const struct watch *watches, size_t count)
 {
 	struct plan plan;
 
 	return make_plan(&plan, watches, count);
 }
 
-int x86_install_watches(const struct arch_port *port, const struct watch *watches, size_t count)
+int x86_install_watches(const struct arch *arch UNUSED, const struct arch_port *port,
+			const struct watch *watches, size_t count)
 {
 	struct plan plan;
 	unsigned long control = 0;

@@ -7,7 +7,8 @@
 
 #include "arch/arch.h"
 
-int x86_check_watches(const struct watch *watches, size_t count);
-int x86_install_watches(const struct arch_port *port, const struct watch *watches, size_t count);
+int x86_check_watches(const struct arch *arch, const struct watch *watches, size_t count);
+int x86_install_watches(const struct arch *arch, const struct arch_port *port,
+			const struct watch *watches, size_t count);
 int x86_find_watch_hit(const struct arch_port *port, const struct watch *watches, size_t count,
 		       addr_t fault);

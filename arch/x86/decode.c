@@ -137,8 +137,3 @@ bool x86_decode_32(const uint8_t *code, size_t size, addr_t address, struct insn
 {
 	return decode(false, code, size, address, insn);
 }
-
-bool x86_is_64bit(const struct arch *arch)
-{
-	return arch->pointer_size == sizeof(uint64_t);
-}

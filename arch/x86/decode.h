@@ -15,5 +15,3 @@ void x86_classify(const ZydisDecodedInstruction *decoded, addr_t address, struct
 /* As `decode` in struct arch, for 64-bit and for 32-bit code. */
 bool x86_decode_64(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
 bool x86_decode_32(const uint8_t *code, size_t size, addr_t address, struct insn *insn);
-
-bool x86_is_64bit(const struct arch *arch);

@@ -1,11 +1,7 @@
 #include "arch/x86/description.h"
 
-#include "arch/x86/decode.h"
+#include "arch/description.h"
 #include "arch/x86/x86.h"
-
-enum {
-	FLAG_BITS = 32
-};
 
 static const char *const feature_names[] = {
 	[X86_CORE] = "core",	     [X86_SSE] = "sse", [X86_LINUX] = "linux",
@@ -33,17 +29,6 @@ static const struct {
 	{ "int32", "int32", 4 },	{ "int64", "int64", 2 },
 };
 
-static void add_flags_type(struct buffer *xml, const char *id, const char *const bits[FLAG_BITS])
-{
-	buffer_printf(xml, "<flags id=\"%s\" size=\"4\">", id);
-	for (unsigned i = 0; i < FLAG_BITS; i++) {
-		if (bits[i])
-			buffer_printf(xml, "<field name=\"%s\" start=\"%u\" end=\"%u\"/>", bits[i],
-				      i, i);
-	}
-	buffer_add_string(xml, "</flags>\n");
-}
-
 static void add_vector_type(struct buffer *xml)
 {
 	for (size_t i = 0; i < COUNT_OF(lanes); i++)
@@ -61,11 +46,11 @@ static void open_feature(struct buffer *xml, enum x86_feature feature)
 {
 	buffer_printf(xml, "<feature name=\"org.gnu.gdb.i386.%s\">\n", feature_names[feature]);
 	if (feature == X86_CORE)
-		add_flags_type(xml, "i386_eflags", eflags_bits);
+		description_add_flags(xml, "i386_eflags", eflags_bits);
 	if (feature == X86_SSE || feature == X86_AVX512)
 		add_vector_type(xml);
 	if (feature == X86_SSE)
-		add_flags_type(xml, "i386_mxcsr", mxcsr_bits);
+		description_add_flags(xml, "i386_mxcsr", mxcsr_bits);
 	if (feature == X86_AVX512)
 		buffer_add_string(xml, "<vector id=\"v2ui128\" type=\"uint128\" count=\"2\"/>\n");
 }
@@ -78,9 +63,8 @@ static void add_features(const struct arch *arch, struct buffer *xml)
 	for (unsigned i = 0; i < arch->register_count; i++) {
 		if (i == 0 || details[i].feature != details[i - 1].feature)
 			open_feature(xml, details[i].feature);
-		buffer_printf(xml, "<reg name=\"%s\" bitsize=\"%u\" type=\"%s\" group=\"%s\"/>\n",
-			      details[i].name, 8 * arch->registers[i].size, details[i].type,
-			      details[i].group);
+		description_add_register(xml, &arch->registers[i], details[i].type,
+					 details[i].group);
 		if (i + 1 == arch->register_count || details[i].feature != details[i + 1].feature)
 			buffer_add_string(xml, "</feature>\n");
 	}
@@ -88,11 +72,8 @@ static void add_features(const struct arch *arch, struct buffer *xml)
 
 void x86_describe(const struct arch *arch, bool full, struct buffer *xml)
 {
-	buffer_printf(xml,
-		      "<?xml version=\"1.0\"?>\n<!DOCTYPE target SYSTEM \"gdb-target.dtd\">\n"
-		      "<target>\n<architecture>%s</architecture>\n<osabi>GNU/Linux</osabi>\n",
-		      x86_is_64bit(arch) ? "i386:x86-64" : "i386");
+	description_begin(xml, x86_is_64bit(arch) ? "i386:x86-64" : "i386");
 	if (full)
 		add_features(arch, xml);
-	buffer_add_string(xml, "</target>\n");
+	description_end(xml);
 }

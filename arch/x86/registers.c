@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "arch/x86/decode.h"
 #include "arch/x86/general.h"
 
 /* A register with a name of its own. */

@@ -1,6 +1,7 @@
 #include "arch/x86/relocate.h"
 
 #include "arch/x86/decode.h"
+#include "arch/x86/x86.h"
 
 enum {
 	OPCODE_JUMP = 0xe9,

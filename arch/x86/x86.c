@@ -1,17 +1,21 @@
 #include "arch/x86/x86.h"
 
 #include <asm/ldt.h>
+#include <config.h>
 #include <elf.h>
 #include <errno.h>
 
 #include "arch/x86/debug_registers.h"
-#include "arch/x86/decode.h"
 #include "arch/x86/description.h"
 #include "arch/x86/general.h"
 #include "arch/x86/registers.h"
 #include "arch/x86/relocate.h"
 #include "arch/x86/siginfo.h"
 #include "arch/x86/syscall.h"
+
+#ifdef HAVE_ZYDIS
+#include "arch/x86/decode.h"
+#endif
 
 enum {
 	OPCODE_INT3 = 0xcc,
@@ -61,7 +65,6 @@ static const struct arch x86_64 = {
 	.triple = "x86_64-pc-linux-gnu",
 	.pointer_size = sizeof(uint64_t),
 	.syscall_code = { 0x0f, 0x05 },
-	.decode = x86_decode_64,
 	.get_syscall = x86_get_syscall_64,
 	.will_restart_syscall = x86_will_restart_syscall_64,
 	.cancel_restart = x86_cancel_restart_64,
@@ -75,7 +78,6 @@ static const struct arch x86_32 = {
 	.triple = "i386-pc-linux-gnu",
 	.pointer_size = sizeof(uint32_t),
 	.syscall_code = { 0xcd, 0x80 },
-	.decode = x86_decode_32,
 	.get_syscall = x86_get_syscall_32,
 	.foreign_syscall = x86_syscall_number_32,
 	.will_restart_syscall = x86_will_restart_syscall_32,
@@ -108,7 +110,10 @@ void x86_init(struct x86_arch *x86, bool is_64bit, const struct xsave_layout *xs
 	x86_init_registers(x86);
 	arch->is_native = arch->pointer_size == sizeof(void *);
 	arch->describe = x86_describe;
+#ifdef HAVE_ZYDIS
+	arch->decode = is_64bit ? x86_decode_64 : x86_decode_32;
 	arch->relocate = x86_relocate;
+#endif
 	arch->breakpoint[0] = OPCODE_INT3;
 	arch->syscall_size = 2;
 	arch->has_intel_pt = true;

@@ -43,3 +43,8 @@ static inline const struct x86_arch *x86_of(const struct arch *arch)
 {
 	return (const struct x86_arch *)arch;
 }
+
+static inline bool x86_is_64bit(const struct arch *arch)
+{
+	return arch->pointer_size == sizeof(uint64_t);
+}

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const struct cpu *const cpus[] = { &cpu_x86_64, &cpu_i386 };
+static const struct cpu *const cpus[] = { &cpu_x86_64, &cpu_i386, &cpu_aarch64 };
 
 const struct cpu *cpu_find(const char *name)
 {

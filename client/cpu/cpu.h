@@ -18,7 +18,7 @@ struct cpu {
 	bool (*disassemble)(const uint8_t *code, size_t size, addr_t address, struct buffer *text);
 };
 
-extern const struct cpu cpu_x86_64, cpu_i386;
+extern const struct cpu cpu_x86_64, cpu_i386, cpu_aarch64;
 
 /* By `name` or by `architecture`. NULL if there is none. */
 const struct cpu *cpu_find(const char *name);

@@ -50,6 +50,7 @@ static bool build(struct thread *thread, addr_t address)
 	if (!step.is_known || !padding_find(thread, address, &room))
 		return false;
 	skip_used_room(space, &room);
+	room.start = MIN(roundup(room.start, space->arch->breakpoint_size), room.end);
 	detour = (struct detour){ .insn = step.insn, .copy.address = room.start };
 	memcpy(detour.code, step.code, step.insn.size);
 	return space->arch->relocate(space->arch, step.code, &step.insn, copy) &&

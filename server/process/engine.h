@@ -16,6 +16,7 @@ struct thread;
 enum entry {
 	ENTRY_RUN,  /* the engine has taken the thread, which may run freely */
 	ENTRY_STEP, /* run one instruction of the program's own code */
+	ENTRY_LEAP, /* as a step, but as many instructions as a route can hold */
 	ENTRY_WAIT, /* the engine has claimed the address space and will be asked again */
 };
 
@@ -27,7 +28,7 @@ struct step {
 };
 
 struct engine {
-	/* The last thing before any resume. It may answer ENTRY_RUN only if `may_run`. */
+	/* The last thing before any resume. ENTRY_RUN and ENTRY_LEAP need `may_run`. */
 	enum entry (*enter)(struct engine *engine, struct thread *thread, bool may_run);
 
 	/* The first thing at the stop after ENTRY_RUN. It may change what the stop is taken for. */

@@ -13,6 +13,7 @@
 #include "server/process/registers.h"
 #include "server/process/resume.h"
 #include "server/process/tracer.h"
+#include "server/process/waypoint.h"
 
 static pid_t event_message(pid_t tid)
 {
@@ -190,6 +191,7 @@ static int replace_space(struct thread *thread)
 	space_release(thread->process->space);
 	thread->process->space = space;
 	thread->watch_generation = 0;
+	waypoints_forget(thread);
 	thread->process->sigtrap =
 		(struct sigtrap_action){ .paid_until = thread->process->sigtrap.paid_until };
 	thread->passing.pc = thread->detour = thread->suspended_passes.count = 0;

@@ -8,7 +8,9 @@
 
 #include "server/process/mappings.h"
 #include "server/process/registers.h"
+#include "server/process/step.h"
 #include "server/process/tracer.h"
+#include "server/process/waypoint.h"
 
 enum {
 	SEARCH_CHUNK = 4096,
@@ -64,6 +66,17 @@ static void set_borrowed(struct thread *thread, bool is_borrowed)
 		thread->engine->set_borrowed(thread->engine, is_borrowed);
 }
 
+/* Where a call that is to restart shows only as a rewound PC, another call would lose it. */
+static bool may_be_restarting(struct thread *thread)
+{
+	struct step step;
+
+	if (!thread_arch(thread)->syscall_stops_hide_state)
+		return false;
+	step_decode(thread_space(thread), thread_pc(thread), &step);
+	return step.insn.kind == INSN_SYSCALL;
+}
+
 int injection_begin(struct injection *injection, struct thread *thread)
 {
 	const void *general = registers_view(thread, REGSET_GENERAL);
@@ -72,11 +85,14 @@ int injection_begin(struct injection *injection, struct thread *thread)
 	if (!general || thread_get_blocked(thread, &injection->blocked) < 0 ||
 	    (thread->in_signal_stop && thread_get_siginfo(thread, &injection->info) < 0))
 		return -ESRCH;
+	if (may_be_restarting(thread))
+		return -EBUSY;
 	if (find_instruction(injection) < 0)
 		return injection->failure;
 	memcpy(injection->registers, general, general_size(thread));
 	thread_set_blocked(thread, UINT64_MAX);
 	set_borrowed(thread, true);
+	waypoints_remove_all(thread);
 	return 0;
 }
 
@@ -162,16 +178,27 @@ static void return_to_stop(struct injection *injection)
 	thread_set_siginfo(thread, &injection->info);
 }
 
-void injection_end(struct injection *injection)
+static bool restore_registers(struct injection *injection)
 {
 	struct thread *thread = injection->thread;
 	void *general =
 		thread->state == THREAD_STOPPED ? registers_edit(thread, REGSET_GENERAL) : NULL;
 
-	if (general) {
+	if (general)
 		memcpy(general, injection->registers, general_size(thread));
+	return general;
+}
+
+void injection_end(struct injection *injection)
+{
+	struct thread *thread = injection->thread;
+
+	if (restore_registers(injection)) {
 		injection->failure = 0;
 		return_to_stop(injection);
+		/* On the way, the kernel may have taken one of them for the result of our call. */
+		if (thread_arch(thread)->syscall_stops_hide_state)
+			restore_registers(injection);
 		thread_set_blocked(thread, injection->blocked);
 	}
 	set_borrowed(thread, false);

@@ -44,7 +44,7 @@ static bool is_our_breakpoint(struct thread *thread, addr_t address)
 	uint8_t code[ARCH_MAX_BREAKPOINT_SIZE];
 	size_t size = space->arch->breakpoint_size;
 
-	if (!breakpoint || thread->is_stepping_over)
+	if (!breakpoint || (thread->is_stepping_over && address == thread->step.insn.address))
 		return false;
 	return breakpoint->is_planted || space_read(space, address, code, size) < 0 ||
 	       memcmp(code, space->arch->breakpoint, size) != 0;
@@ -169,7 +169,8 @@ static void on_step_done(struct thread *thread)
 		return;
 	if (!range_contains(thread->wish.range, thread_pc(thread)))
 		post(thread, EVENT_STEP, SIGTRAP);
-	else if (thread->step.insn.kind >= INSN_CALL || thread->motion != MOTION_STEP)
+	else if (thread->motion != MOTION_ROUTE &&
+		 (thread->step.insn.kind >= INSN_CALL || thread->motion != MOTION_STEP))
 		fence_remove(thread); /* it may have come to code that the fence does not enclose */
 }
 
@@ -229,12 +230,35 @@ static void hide_interruption(struct thread *thread)
 		registers_edit(thread, REGSET_GENERAL);
 }
 
+/*
+ * Where system-call stops hide registers, the thread goes on from the end of a call to an interrupt
+ * stop, which comes before it runs anything and stands in for it. True while it is on the way.
+ */
+static bool surface(struct thread *thread, struct stop *stop)
+{
+	if (thread->is_surfacing) {
+		thread->is_surfacing = false;
+		if (stop->kind == STOP_INTERRUPT)
+			stop->kind = STOP_SYSCALL;
+	} else if (stop->kind == STOP_SYSCALL && thread->in_syscall &&
+		   thread_arch(thread)->syscall_stops_hide_state &&
+		   (thread->motion != MOTION_RUN || thread->process->caught_syscalls.any)) {
+		thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
+		resume_now(thread, PTRACE_SYSCALL, 0);
+		thread->is_surfacing = true;
+	}
+	return thread->is_surfacing;
+}
+
 /* A client that found a thread halfway into a call, and called a function, would lose the call. */
 static bool is_passing_through(const struct thread *thread, const struct stop *stop)
 {
-	return stop->kind == STOP_SYSCALL && thread->motion == MOTION_RUN &&
-	       thread->event.kind == EVENT_NONE && !thread->goes_last &&
-	       !thread->process->is_leaving &&
+	if (stop->kind != STOP_SYSCALL || thread->event.kind != EVENT_NONE ||
+	    thread->goes_last || thread->process->is_leaving)
+		return false;
+	if (thread->motion == MOTION_SYSCALL)
+		return thread->in_syscall && thread_arch(thread)->syscall_stops_hide_state;
+	return thread->motion == MOTION_RUN &&
 	       (thread->in_syscall || !thread_space(thread)->observer);
 }
 
@@ -252,6 +276,8 @@ void react_to_stop(struct thread *thread, struct stop *stop)
 		family_on_exec(thread);
 		return;
 	}
+	if (surface(thread, stop))
+		return;
 	note_stopped(thread, stop);
 	if (is_pause && has_unreported_fault(thread)) {
 		resume_now(thread, PTRACE_CONT, 0);
@@ -277,8 +303,10 @@ void react_to_stop(struct thread *thread, struct stop *stop)
 		if (stepped)
 			on_step_done(thread);
 	}
-	if (is_passing_through(thread, stop))
+	if (is_passing_through(thread, stop)) {
 		resume_past_syscall_stop(thread, was_asked);
+		return;
+	}
 	thread->motion = MOTION_RUN;
 	if (thread->process->is_leaving)
 		detach_straggler(thread);

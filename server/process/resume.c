@@ -8,6 +8,7 @@
 #include "server/process/step.h"
 #include "server/process/tracer.h"
 #include "server/process/watchpoint.h"
+#include "server/process/waypoint.h"
 
 /* A failure means that the thread was killed, and its status is then on the way. */
 void resume_now(struct thread *thread, int request, int signal)
@@ -47,6 +48,8 @@ static void move(struct thread *thread, enum motion motion)
 		return;
 	thread->signal = 0;
 	watchpoints_install(thread);
+	if (motion != MOTION_ROUTE)
+		waypoints_remove_all(thread);
 	/* The kernel takes this up after it has built the handler's frame, so nothing runs. */
 	if (motion == MOTION_DELIVER)
 		thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
@@ -56,7 +59,7 @@ static void move(struct thread *thread, enum motion motion)
 void resume_past_syscall_stop(struct thread *thread, bool interrupts)
 {
 	if (!interrupts) {
-		move(thread, MOTION_RUN);
+		move(thread, thread->motion);
 		return;
 	}
 	thread_ptrace(thread->tid, PTRACE_INTERRUPT, 0, 0);
@@ -99,7 +102,7 @@ static void resume(struct thread *thread)
 {
 	struct breakpoint *obstacle = breakpoint_in_the_way(thread);
 	struct engine *engine = thread->engine;
-	bool may_run = !obstacle && may_run_freely(thread);
+	bool may_run = !obstacle && may_run_freely(thread), may_leap = false;
 
 	if (obstacle && may_take_detour(thread) && detour_enter(thread, obstacle)) {
 		move(thread, MOTION_RUN);
@@ -118,15 +121,18 @@ static void resume(struct thread *thread)
 		if (entry == ENTRY_WAIT || thread->state != THREAD_STOPPED)
 			return;
 		may_run = entry == ENTRY_RUN;
+		may_leap = entry == ENTRY_LEAP;
 	}
 	if (obstacle) {
 		breakpoint_lift(thread_space(thread), obstacle);
 		thread->is_stepping_over = true;
 	}
+	/* Before any waypoints are set, which it would undo. */
+	watchpoints_install(thread);
 	if (may_run)
 		move(thread, engine ? MOTION_ENGINE : MOTION_RUN);
 	else
-		move(thread, step_plan(thread));
+		move(thread, step_plan(thread, may_leap));
 	if (!obstacle && !thread->in_vfork && !thread->keeps_claim)
 		space_release_claim(thread);
 }

@@ -140,11 +140,15 @@ void sigtrap_restore(struct thread *thread)
 	thread->sigtrap.is_withheld = false;
 }
 
+static bool is_stepping(const struct thread *thread)
+{
+	return thread->motion == MOTION_STEP || thread->motion == MOTION_ROUTE;
+}
+
 void sigtrap_prepare(struct thread *thread, bool sees_syscalls)
 {
 	struct sigtrap_action *action = &thread->process->sigtrap;
 	struct sigtrap_mask *mask = &thread->sigtrap;
-	bool is_step = thread->motion == MOTION_STEP;
 
 	if (!action->is_current && !action->was_reset && sigtrap_is_watched(thread))
 		note_action(thread);
@@ -153,7 +157,7 @@ void sigtrap_prepare(struct thread *thread, bool sees_syscalls)
 		if (thread->motion == MOTION_RUN && sees_syscalls)
 			pay_for_look(thread);
 	}
-	if (is_step) {
+	if (is_stepping(thread)) {
 		/* One instruction cannot tell, so the rest waits for the end of a run of steps. */
 		mask->is_lifted =
 			is_blocked(thread) &&
@@ -207,6 +211,6 @@ void sigtrap_finish(struct thread *thread, struct stop *stop, bool was_our_trap)
 		action->was_reset = true;
 	mask->is_lifted = false;
 	/* A breakpoint changes no mask, so a run of false conditions needs no more looks. */
-	if (thread->motion != MOTION_STEP && !(stop->kind == STOP_BREAKPOINT && mask->is_watched))
+	if (!is_stepping(thread) && !(stop->kind == STOP_BREAKPOINT && mask->is_watched))
 		mask->is_known = false;
 }

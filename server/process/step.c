@@ -1,18 +1,31 @@
 #include "server/process/step.h"
 
 #include "server/process/registers.h"
+#include "server/process/route.h"
 #include "server/process/tracer.h"
+#include "server/process/waypoint.h"
 
 void step_decode(struct space *space, addr_t address, struct step *step)
 {
 	size_t size = space_read_some(space, address, step->code, sizeof(step->code));
 
-	step->is_known = space->arch->decode(step->code, size, address, &step->insn);
+	step->is_known =
+		space->arch->decode && space->arch->decode(step->code, size, address, &step->insn);
 	if (!step->is_known)
 		step->insn = (struct insn){ .address = address };
 }
 
-enum motion step_plan(struct thread *thread)
+static enum motion plan_instruction(struct thread *thread)
+{
+	thread->step_sp = thread_sp(thread);
+	step_decode(thread_space(thread), thread_pc(thread), &thread->step);
+	if (thread->step.insn.loads_exclusive && route_plan_exclusive(thread))
+		return MOTION_ROUTE;
+	thread->step_is_pending = true;
+	return thread->step.insn.kind == INSN_SYSCALL ? MOTION_SYSCALL : MOTION_STEP;
+}
+
+enum motion step_plan(struct thread *thread, bool may_leap)
 {
 	thread->step_sp = thread_sp(thread);
 	thread->step.insn.address = thread_pc(thread);
@@ -20,9 +33,7 @@ enum motion step_plan(struct thread *thread)
 		return MOTION_DELIVER;
 	if (thread->in_syscall || thread_will_restart_syscall(thread))
 		return MOTION_SYSCALL;
-	step_decode(thread_space(thread), thread_pc(thread), &thread->step);
-	thread->step_is_pending = true;
-	return thread->step.insn.kind == INSN_SYSCALL ? MOTION_SYSCALL : MOTION_STEP;
+	return may_leap && route_plan_leap(thread) ? MOTION_ROUTE : plan_instruction(thread);
 }
 
 static void clear_pushed_trap_flag(struct thread *thread)
@@ -36,14 +47,14 @@ static void clear_pushed_trap_flag(struct thread *thread)
 	}
 }
 
-static void retire(struct thread *thread)
+void step_retire(struct thread *thread, const struct step *step)
 {
-	if (thread->step.insn.pushes_flags)
+	if (step->insn.pushes_flags)
 		clear_pushed_trap_flag(thread);
-	if (thread->passing.pc == thread->step.insn.address)
+	if (thread->passing.pc == step->insn.address)
 		thread->passing.pc = 0;
 	if (thread->engine)
-		thread->engine->retire(thread->engine, thread, &thread->step);
+		thread->engine->retire(thread->engine, thread, step);
 }
 
 static bool has_moved(struct thread *thread)
@@ -52,14 +63,17 @@ static bool has_moved(struct thread *thread)
 	       thread_sp(thread) != thread->step_sp;
 }
 
+/*
+ * On AArch64 an interrupt can come between an instruction and its trap. The next step then traps
+ * with nothing run.
+ */
 static bool finish_instruction(struct thread *thread, const struct stop *stop)
 {
-	bool is_own_trap = stop->kind == STOP_SIGNAL && has_moved(thread);
+	const struct insn *insn = &thread->step.insn;
+	bool may_stay = insn->kind != INSN_PLAIN || !thread->step.is_known;
 
-	if (stop->kind != STOP_STEP && stop->kind != STOP_WATCH && !is_own_trap)
-		return false;
-	if (has_moved(thread) || (stop->kind == STOP_STEP && !thread->step.insn.repeats))
-		retire(thread);
+	if (has_moved(thread) || (stop->kind == STOP_STEP && may_stay))
+		step_retire(thread, &thread->step);
 	return stop->kind == STOP_STEP;
 }
 
@@ -71,9 +85,11 @@ bool step_finish(struct thread *thread, const struct stop *stop)
 	switch (thread->motion) {
 	case MOTION_STEP:
 		return finish_instruction(thread, stop);
+	case MOTION_ROUTE:
+		return route_finish(thread) && stop->kind == STOP_NONE;
 	case MOTION_SYSCALL:
 		if (stop->kind == STOP_SYSCALL && was_pending)
-			retire(thread);
+			step_retire(thread, &thread->step);
 		return stop->kind == STOP_SYSCALL && !thread->in_syscall &&
 		       !thread_will_restart_syscall(thread);
 	case MOTION_DELIVER:

@@ -44,6 +44,8 @@ void thread_destroy(struct thread *thread, const struct event *farewell)
 	hook_call(&thread->tracer->hooks.thread_leaving, thread);
 	registers_free(thread);
 	array_free(&thread->suspended_passes);
+	free(thread->route);
+	thread->route = NULL;
 	if (thread->own_space)
 		space_release(thread->own_space);
 	HASH_DEL(tracer->threads, thread);

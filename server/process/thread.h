@@ -14,6 +14,7 @@
 
 struct process;
 struct recorder;
+struct route;
 struct space;
 
 enum thread_state {
@@ -38,6 +39,7 @@ enum motion {
 	MOTION_RUN,
 	MOTION_ENGINE,	/* running freely inside its engine */
 	MOTION_STEP,	/* one instruction, by the CPU's single-step trap */
+	MOTION_ROUTE,	/* along its route, up to a waypoint */
 	MOTION_SYSCALL, /* into or out of one system call */
 	MOTION_DELIVER, /* into a signal's handler, and no further */
 };
@@ -69,6 +71,7 @@ struct thread {
 	bool in_syscall;
 	long syscall_number; /* as of the last entry that anyone cared about */
 	bool is_making_code; /* in that call */
+	bool is_surfacing;   /* from the end of a system call to a stop that shows all its state */
 	bool in_group_stop;
 	bool in_vfork;
 	bool has_new_image;    /* it is between the exec stop and the end of that system call */
@@ -90,7 +93,9 @@ struct thread {
 	enum motion motion;
 	struct step step;
 	addr_t step_sp;
-	bool step_is_pending; /* the instruction in `step` has not retired */
+	bool step_is_pending;		      /* the instruction in `step` has not retired */
+	struct route *route;		      /* NULL until it needs one */
+	addr_t waypoints[ARCH_MAX_WAYPOINTS]; /* as the kernel has them */
 	bool is_stepping_over;
 	size_t detour;	  /* the number of the one that it was last resumed in, or 0 */
 	bool keeps_claim; /* its engine needs the other threads stopped for this step */

@@ -4,6 +4,7 @@
 
 #include "server/process/registers.h"
 #include "server/process/tracer.h"
+#include "server/process/waypoint.h"
 
 static struct watch *find(struct space *space, struct watch wanted)
 {
@@ -27,15 +28,18 @@ int watchpoints_install(struct thread *thread)
 	if (thread->watch_generation == space->watch_generation)
 		return 0;
 	thread->watch_generation = space->watch_generation;
-	return space->arch->install_watches(&port, space->watches.items, space->watches.count);
+	waypoints_forget(thread);
+	return space->arch->install_watches(space->arch, &port, space->watches.items,
+					    space->watches.count);
 }
 
 void watchpoints_uninstall(struct thread *thread)
 {
 	struct arch_port port = thread_port(thread);
 
+	waypoints_remove_all(thread);
 	if (thread->watch_generation != 0)
-		thread_arch(thread)->install_watches(&port, NULL, 0);
+		thread_arch(thread)->install_watches(thread_arch(thread), &port, NULL, 0);
 	thread->watch_generation = 0;
 }
 
@@ -43,7 +47,8 @@ void watchpoints_uninstall(struct thread *thread)
 static int try_out(struct thread *thread)
 {
 	struct space *space = thread_space(thread);
-	int status = space->arch->check_watches(space->watches.items, space->watches.count);
+	int status =
+		space->arch->check_watches(space->arch, space->watches.items, space->watches.count);
 
 	space->watch_generation++;
 	if (status == 0 && thread->state == THREAD_STOPPED &&

@@ -46,6 +46,10 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 int software_check_format(const struct thread *thread, enum trace_format format,
 			  struct error *error)
 {
+	if (!thread_arch(thread)->decode)
+		return error_set(
+			error, -ENOTSUP,
+			"this stub was built without Zydis, and records only with hardware");
 	if (format == TRACE_PT && !thread_arch(thread)->has_intel_pt)
 		return error_set(error, -ENOTSUP,
 				 "Intel PT describes only x86 code; use `record btrace bts`");

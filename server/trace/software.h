@@ -17,7 +17,7 @@ struct software_recorder {
 	const char *gap_reason; /* of the latest gap */
 };
 
-extern const struct recorder_type step_recorder, translate_recorder;
+extern const struct recorder_type step_recorder, leap_recorder, translate_recorder;
 
 /* How many words a journal of translated blocks needs to fill such a buffer. */
 size_t software_journal_words(const struct trace_request *request);

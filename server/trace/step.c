@@ -1,7 +1,11 @@
-/* The step recorder: one instruction at a time. It works anywhere, and checks the others. */
+/*
+ * The step recorder runs one instruction at a time. It works anywhere, and checks the others.
+ * The leap recorder is the same, but lets the thread run from one waypoint to the next.
+ */
 #include <errno.h>
 
 #include "server/process/registers.h"
+#include "server/process/waypoint.h"
 #include "server/trace/software.h"
 
 enum {
@@ -23,6 +27,12 @@ static enum entry enter(struct engine *engine, struct thread *thread, bool may_r
 {
 	journal_sync(&stepper_of(engine)->software.journal, thread_pc(thread));
 	return ENTRY_STEP;
+}
+
+static enum entry enter_leaping(struct engine *engine, struct thread *thread, bool may_run)
+{
+	enter(engine, thread, may_run);
+	return may_run ? ENTRY_LEAP : ENTRY_STEP;
 }
 
 static void exec(struct engine *engine, struct thread *thread UNUSED)
@@ -50,6 +60,20 @@ static int start(struct thread *thread, const struct trace_request *request,
 	return 0;
 }
 
+static int start_leaping(struct thread *thread, const struct trace_request *request,
+			 struct recorder **result, struct error *error)
+{
+	int status;
+
+	if (waypoints_available(thread) == 0)
+		return error_set(error, -ENOTSUP,
+				 "it needs the hardware breakpoints of an AArch64 CPU");
+	status = start(thread, request, result, error);
+	if (status == 0)
+		thread->engine->enter = enter_leaping;
+	return status;
+}
+
 static void stop(struct recorder *recorder)
 {
 	struct stepper *stepper = CONTAINER_OF(recorder, struct stepper, software.recorder);
@@ -61,4 +85,9 @@ static void stop(struct recorder *recorder)
 
 const struct recorder_type step_recorder = {
 	"step", start, stop, software_read, software_remark, software_mark, software_find_ages
+};
+
+const struct recorder_type leap_recorder = {
+	"leap",	       start_leaping,	  stop, software_read, software_remark,
+	software_mark, software_find_ages
 };

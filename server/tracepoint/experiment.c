@@ -8,6 +8,7 @@
 #include "protocol/codec.h"
 #include "server/process/breakpoint.h"
 #include "server/process/registers.h"
+#include "server/process/route.h"
 #include "server/tracepoint/collect.h"
 
 static void disarm(struct experiment *experiment, struct tracepoint *tracepoint)
@@ -26,6 +27,12 @@ int experiment_update(struct experiment *experiment, struct tracepoint *tracepoi
 		disarm(experiment, tracepoint);
 	if (!experiment->space || !tracepoint->is_enabled || tracepoint->is_armed)
 		return 0;
+	if (route_is_within_exclusive(experiment->space, tracepoint->id.address))
+		return error_set(
+			error, -EINVAL,
+			"tracepoint %u is between an exclusive load and its store, which "
+			"would then never succeed; put it before the load or after the store",
+			tracepoint->id.number);
 	status = breakpoint_add(experiment->space, tracepoint->id.address, BREAKPOINT_PROBE);
 	if (status < 0)
 		return error_system(error, status, "cannot put tracepoint %u at 0x%" PRIx64,

@@ -119,7 +119,7 @@ static int check(size_t count, enum watch_kind kind, addr_t start, uint64_t size
 
 	for (size_t i = 0; i < count; i++)
 		watches[i] = (struct watch){ kind, range_at(start, size) };
-	return make(&x86, true, &fxsave)->check_watches(watches, count);
+	return make(&x86, true, &fxsave)->check_watches(&x86.arch, watches, count);
 }
 
 TEST(watches_are_split_and_shared)

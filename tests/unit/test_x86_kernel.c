@@ -163,9 +163,9 @@ TEST(watchpoints)
 	struct child child;
 
 	start(&child, touch_memory);
-	assert_int_equal(child.arch->install_watches(&child.port, &wide, 1), 0);
-	assert_int_equal(child.arch->install_watches(&child.port, watches + 1, 1), 0);
-	assert_int_equal(child.arch->install_watches(&child.port, watches, 3), 0);
+	assert_int_equal(child.arch->install_watches(child.arch, &child.port, &wide, 1), 0);
+	assert_int_equal(child.arch->install_watches(child.arch, &child.port, watches + 1, 1), 0);
+	assert_int_equal(child.arch->install_watches(child.arch, &child.port, watches, 3), 0);
 	for (int i = 0; i < 3; i++) {
 		assert_int_equal(resume(&child, PTRACE_CONT), W_STOPCODE(SIGTRAP));
 		assert_int_equal(child.arch->find_watch_hit(&child.port, watches, 3, 0), i);

@@ -1,0 +1,30 @@
+"""`make bench-board`: what recording costs on the board, by the emulator's CPU time."""
+
+import re
+import statistics
+
+import pytest
+
+REPEATS = 3
+
+
+@pytest.mark.parametrize("case, rounds", [("workload", 2), ("tight_loop", 600)])
+def test_leaping_beats_stepping(board, debug, capsys, case, rounds):
+    def microseconds_an_instruction(recorder, scale):
+        gdb = debug(["portable", case, rounds * scale], recorder)
+        gdb.record("bts")
+        before = board.cpu_seconds()
+        gdb.run_to("done")
+        seconds = board.cpu_seconds() - before
+        count = int(re.search(r"Recorded (\d+) instructions", gdb.run("info record"))[1])
+        gdb.run("kill")
+        gdb.stub.wait()
+        return 1e6 * seconds / count
+
+    pairs = [(microseconds_an_instruction("step", 1), microseconds_an_instruction("leap", 4))
+             for _ in range(REPEATS)]
+    step, leap = map(statistics.median, zip(*pairs))
+    with capsys.disabled():
+        print(f"\n{board.cpu}, {case}: step {step:.0f} us, leap {leap:.0f} us an instruction: "
+              f"{step / leap:.1f}x")
+    assert step / leap >= 3

@@ -1,0 +1,81 @@
+"""The fixtures of tests/conftest.py that differ on a board. `make check-board` runs these tests."""
+
+import contextlib
+import json
+import shutil
+
+import pytest
+
+from harness.board import STUB, Board, CrossGdb, Server
+from harness.cache import made_once
+
+CPUS = ["cortex-a53", "neoverse-n1", "max"]
+PROGRAMS = ["portable", "flow", "threads", "processes", "aarch64"]
+
+
+@pytest.fixture(scope="session")
+def board_folder(tmp_path_factory, program):
+    folder = tmp_path_factory.mktemp("board")
+    shutil.copy(STUB, folder)
+    for name in PROGRAMS:
+        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret", cpu="aarch64"), folder)
+    return folder
+
+
+@pytest.fixture(scope="session", params=CPUS)
+def board(request, board_folder):
+    # QEMU's own algorithm for pointer authentication is many times faster than the standard one.
+    cpu = request.param + (",pauth-impdef=on" if request.param == "max" else "")
+    with contextlib.closing(Board(board_folder, cpu)) as running:
+        yield running
+
+
+@pytest.fixture(params=["leap", "step"])
+def recorder(request):
+    return request.param
+
+
+@pytest.fixture
+def start_stub(board, closing):
+    return lambda *command, options=(), program="./tracestub": closing(
+        Server(board, program, options, command))
+
+
+@pytest.fixture
+def debug(board, start_stub, closing):
+    """debug(argv, recorder): as elsewhere, with argv[0] the name of a program on the board."""
+    def start(argv, recorder="auto", stub="./tracestub"):
+        options = ["--once", "--no-startup-with-shell"]
+        options += [f"--recorder={recorder}"] if recorder else []
+        server = start_stub(f"./{argv[0]}", *argv[1:], options=options, program=stub)
+        gdb = closing(CrossGdb(board.folder / argv[0]))
+        gdb.stub = server
+        gdb.connect(server)
+        gdb.run("handle all nostop noprint pass")
+        gdb.run_to("begin")
+        return gdb
+    return start
+
+
+@pytest.fixture
+def oracle(board, run_folder, debug):
+    """The path by stepi under gdbserver. It takes the board's port, so call it before debug()."""
+    def path_of(argv):
+        def step(file):
+            gdb = debug(argv, None, "/bin/gdbserver")
+            file.write_text(json.dumps(gdb.step_to("done")))
+            gdb.run("kill")
+            gdb.stub.wait()
+        path = json.loads(made_once(run_folder, "oracle", [board.cpu, argv], step).read_text())
+        assert path
+        return path
+    return path_of
+
+
+@pytest.fixture
+def assert_native_result(board):
+    def compare(gdb, argv):
+        native = board.shell(" ".join(["env -i", f"./{argv[0]}", *map(str, argv[1:])]))
+        assert gdb.finish_program() == 0
+        assert native and gdb.stub.stdout == native
+    return compare

@@ -1,0 +1,160 @@
+"""A history from the board equals single-stepping under gdbserver, address for address."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from harness.gdb import GdbError
+
+
+def as_gdb_steps(gdb, history):
+    """GDB's stepi takes an exclusive load and all up to its store, or to a way out, as one."""
+    inner = set()
+    for address in set(history) - {None}:
+        if re.search(r"\tlda?x[rp]", gdb.call("describe", [address])[0]):
+            ahead = range(address + 4, address + 64, 4)
+            store = next(at for at, line in zip(ahead, gdb.call("describe", list(ahead)))
+                         if re.search(r"\tstl?x[rp]", line))
+            inner |= set(range(address + 4, store + 4, 4))
+    return [address for address in history if address not in inner]
+
+
+@pytest.fixture
+def check(oracle, debug, assert_native_result):
+    def compare(argv, recorder):
+        path = oracle(argv)
+        gdb = debug(argv, recorder)
+        gdb.record("bts")
+        gdb.run_to("done")
+        gdb.assert_same_path(as_gdb_steps(gdb, gdb.history()), path)
+        assert_native_result(gdb, argv)
+    return compare
+
+
+@pytest.mark.short
+def test_atomics_and_a_signal(check, recorder):
+    check(["portable", "atomics_and_signal"], recorder)
+
+
+@pytest.mark.parametrize("argv", [["portable", "workload", 1], ["aarch64", "conditions"],
+                                  ["aarch64", "odd_branches"], ["aarch64", "keeps_x7"],
+                                  ["aarch64", "exclusive_swap"]], ids=lambda argv: argv[1])
+def test_other_code(check, argv):
+    check(argv, "leap")
+
+
+def test_exclusive_sequence_is_whole_in_the_history(debug, recorder):
+    gdb = debug(["aarch64", "exclusive_add"], recorder)
+    gdb.record("bts")
+    gdb.run_to("done")
+    history, load = gdb.history(), gdb.address("exclusive_load")
+    starts = [index for index, address in enumerate(history) if address == load]
+    assert len(starts) >= 5 and gdb.value("cell[0]") == 15
+    assert all(history[at:at + 4] == [load, load + 4, load + 8, load + 12] for at in starts)
+
+
+def test_unknowable_path_is_a_gap(debug, recorder, assert_native_result):
+    argv = ["aarch64", "exclusive_pair"]
+    gdb = debug(argv, recorder)
+    gdb.record("bts")
+    gdb.run_to("done")
+    assert None in gdb.history()
+    assert_native_result(gdb, argv)
+
+
+def test_rewritten_code_is_a_gap_and_its_new_form_is_followed(debug, assert_native_result):
+    argv = ["aarch64", "rewritten_code"]
+    gdb = debug(argv)
+    gdb.record("bts")
+    gdb.run_to("done")
+    history = gdb.history()
+    last = [line.split()[-2:] for line in gdb.call("describe", history[history.index(None):])
+            if "<" not in line and line != "gap"][-3:]
+    assert ["b" in last[1], "ret" in last[2]] == [True, True]
+    assert_native_result(gdb, argv)
+
+
+def test_signals_anywhere(debug, oracle, assert_native_result):
+    path, argv = oracle(["aarch64", "conditions"]), ["aarch64", "storm"]
+    gdb = debug(argv)
+    gdb.record("bts")
+    gdb.run_to("done")
+    history, code = gdb.history(), gdb.addresses_in("conditions")
+    inside, once = ([address for address in each if address in code] for each in (history, path))
+    assert None not in history and history.count(gdb.address("tick")) >= 20
+    gdb.assert_same_path(inside, once * max(len(inside) // len(once), 2))
+    assert_native_result(gdb, argv)
+
+
+def test_each_thread_has_its_own(debug, assert_native_result):
+    argv = ["threads", "crowd", 4]
+    gdb = debug(argv)
+    gdb.record("bts")
+    gdb.run_to("all_arrived")
+    work, rounds = gdb.addresses_in("work"), []
+    for number in gdb.call("thread_numbers"):
+        gdb.run(f"thread {number}")
+        history = gdb.history()
+        assert None not in history
+        rounds.append(max(Counter(a for a in history if a in work).values(), default=0))
+    assert sorted(rounds) == [0, 1, 2, 3, 4]
+    assert_native_result(gdb, argv)
+
+
+@pytest.mark.parametrize("argv", [["portable", "contention"], ["processes", "forks"],
+                                  ["processes", "vforks"], ["processes", "spawns"],
+                                  ["threads", "short_lives"]], ids=lambda argv: argv[1])
+def test_program_is_unharmed(debug, assert_native_result, argv):
+    gdb = debug(argv)
+    gdb.record("bts")
+    gdb.run_to("done")
+    assert None not in gdb.history()
+    assert_native_result(gdb, argv)
+
+
+def test_recording_across_exec(debug, oracle):
+    path = oracle(["portable", "calls"])
+    gdb = debug(["portable", "becomes", "./portable", "calls"])
+    gdb.run("catch exec", "continue", "delete")
+    gdb.run_to("begin")
+    gdb.record("bts")
+    gdb.run_to("done")
+    gdb.assert_history(path)
+
+
+@pytest.mark.short
+def test_plain_record_btrace_and_back_from_a_crash(debug):
+    gdb = debug(["portable", "crash"])
+    with pytest.raises(GdbError):
+        gdb.run("record btrace pt")
+    gdb.run("record btrace", "handle SIGSEGV stop")
+    assert "SIGSEGV" in gdb.run("continue") + gdb.stdout
+    assert "Branch Trace Store" in gdb.run("info record")
+    assert "leap" in gdb.run("monitor trace status")
+    gdb.run("break *leaf", "reverse-continue")
+    assert gdb.pc == gdb.address("leaf")
+    assert gdb.stub.peak_memory() < 2_000_000
+
+
+def test_debugging_while_recording(debug, oracle, assert_native_result):
+    argv = ["portable", "calls"]
+    path = oracle(argv)
+    gdb = debug(argv)
+    gdb.record("bts")
+    for command in ["break *middle if $x0 == 2", "continue", "delete", "stepi", "hbreak *leaf",
+                    "continue", "delete", "finish", "next", "next", "step", "until"]:
+        gdb.run(command)
+        history = gdb.history()
+        gdb.assert_same_path(history + [gdb.pc], path[:len(history) + 1])
+    gdb.run("record stop")
+    assert_native_result(gdb, argv)
+
+
+def test_detaching_leaves_no_waypoint(debug, board):
+    gdb = debug(["portable", "workload", 3])
+    gdb.record("bts")
+    gdb.run_to("compare")
+    gdb.run("detach")
+    gdb.stub.wait()
+    assert gdb.stub.stdout == board.shell("./portable workload 3")
