@@ -52,7 +52,7 @@ static const struct argp_option known_options[] = {
 	{ "buffer-size", OPTION_BUFFER_SIZE, "SIZE", 0,
 	  "How much of each thread's newest trace to keep, such as 64K (default: 4M)", 0 },
 	{ "recorder", OPTION_RECORDER, "NAME", 0,
-	  "auto (the default), hardware, translate or step; not with --remote", 0 },
+	  "auto (the default), hardware, translate, leap or step; not with --remote", 0 },
 	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
 	  "Look here too for debug files and unstripped binaries; may be repeated", 0 },
 	{ 0 },

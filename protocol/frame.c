@@ -34,6 +34,8 @@ static enum frame_event read_between(struct frame_reader *reader, char c)
 {
 	if (c == '$' || (c == '%' && reader->notifications))
 		begin_frame(reader, c);
+	else if (c == '#' && reader->is_noisy)
+		return FRAME_CORRUPT;
 	else if (c == '+')
 		return FRAME_ACK;
 	else if (c == '-')

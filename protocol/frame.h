@@ -23,10 +23,11 @@ enum frame_event {
 	FRAME_INTERRUPT,
 };
 
-/* Set `limit`, and `notifications` in a client, and zero the rest. */
+/* Set `limit`, `notifications` in a client and `is_noisy` on a serial line. Zero the rest. */
 struct frame_reader {
 	size_t limit;
 	bool notifications;
+	bool is_noisy; /* a `#` between frames ends one whose start was damaged */
 	struct buffer payload; /* of the packet or notification last returned */
 
 	enum {

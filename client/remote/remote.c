@@ -28,7 +28,9 @@ void remote_adopt(struct remote *remote, int fd, pid_t child, int timeout)
 		.acknowledges = true,
 		.wake_fd = -1,
 		.packet_size = SMALLEST_PACKET_SIZE,
-		.reader = { .limit = REMOTE_LARGEST_REPLY, .notifications = true },
+		.reader = { .limit = REMOTE_LARGEST_REPLY,
+			    .notifications = true,
+			    .is_noisy = isatty(fd) },
 	};
 	if (fd >= 0)
 		fcntl(fd, F_SETFL, O_NONBLOCK);

@@ -19,7 +19,7 @@ void link_open(struct link *link, const struct connection *connection)
 			       .is_open = true,
 			       .acknowledges = true,
 			       .logs_packets = link->logs_packets,
-			       .reader.limit = PACKET_SIZE };
+			       .reader = { .limit = PACKET_SIZE, .is_noisy = connection->is_serial } };
 }
 
 void link_close(struct link *link)
@@ -79,6 +79,11 @@ static void log_packet(const struct link *link, const char *direction, const str
 	buffer_free(&text);
 }
 
+static void send_again(struct link *link)
+{
+	buffer_add(&link->output, link->last_frame.data, link->last_frame.size);
+}
+
 static enum link_event take_frame(struct link *link, enum frame_event event)
 {
 	bool is_sound = event == FRAME_PACKET || event == FRAME_OVERSIZE;
@@ -95,9 +100,16 @@ static enum link_event take_frame(struct link *link, enum frame_event event)
 	case FRAME_CORRUPT:
 		return link->acknowledges ? LINK_IDLE : LINK_CORRUPT;
 	case FRAME_INTERRUPT:
+		/* GDB waits for ever for a stop reply whose start was damaged, until its user does this. */
+		if (link->connection.is_serial)
+			send_again(link);
 		return LINK_INTERRUPT;
+	case FRAME_ACK:
+		if (link->connection.is_serial)
+			buffer_clear(&link->last_frame);
+		return LINK_IDLE;
 	case FRAME_NAK:
-		buffer_add(&link->output, link->last_frame.data, link->last_frame.size);
+		send_again(link);
 		return LINK_IDLE;
 	default:
 		return LINK_IDLE;

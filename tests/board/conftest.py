@@ -10,7 +10,7 @@ from harness.board import STUB, Board, CrossGdb, Server
 from harness.cache import made_once
 
 CPUS = ["cortex-a53", "neoverse-n1", "max"]
-PROGRAMS = ["portable", "flow", "threads", "processes", "aarch64"]
+PROGRAMS = ["portable", "threads", "processes", "aarch64"]
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,8 @@ def board_folder(tmp_path_factory, program):
     folder = tmp_path_factory.mktemp("board")
     shutil.copy(STUB, folder)
     for name in PROGRAMS:
-        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret", cpu="aarch64"), folder)
+        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret",
+                            compiler="aarch64-linux-gnu-gcc"), folder)
     return folder
 
 

@@ -84,7 +84,7 @@ def test_false_conditions_at_every_instruction(debug, assert_native_result):
 
 def test_tracepoint(debug):
     gdb = debug(["portable", "calls"])
-    gdb.run("trace *middle", "actions\ncollect $x0\nend", "tstart")
+    gdb.run("trace *middle", "commands\ncollect $x0\nend", "tstart")
     gdb.run_to("done")
     gdb.run("tstop")
     for index in range(8):

@@ -69,8 +69,7 @@ def impossible_steps(path):
 
 
 def is_caught(signal_name):
-    with open(f"/proc/{gdb.selected_inferior().pid}/status") as status:
-        caught = int(re.search(r"SigCgt:\s*(\w+)", status.read())[1], 16)
+    caught = int(re.search(r"SigCgt:\s*(\w+)", execute("info proc status"))[1], 16)
     return signal_name is not None and caught >> (integer("$_siginfo.si_signo") - 1) & 1
 
 

@@ -8,7 +8,8 @@
 static long counter;
 static volatile long watched;
 static volatile uint8_t bytes[16] __attribute__((aligned(8)));
-static __thread volatile long local = 5;
+/* GCC describes no thread-local on AArch64, so GDB needs its symbol. */
+__thread volatile long local = 5;
 
 static OPAQUE long leaf(long value)
 {

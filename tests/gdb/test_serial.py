@@ -1,0 +1,110 @@
+"""Sessions over a serial line that damages bytes."""
+
+import os
+import random
+import re
+import signal
+import termios
+
+import pytest
+
+from harness import BUILD, wait_for
+from harness.line import Line
+from harness.process import Stub
+
+
+class Noise:
+    """Spoils one byte in about every sixth frame: in its payload or checksum, or a request's `$`.
+
+    Two bytes could cancel in the checksum, GDB gives up at a checksum that is not hexadecimal, and
+    the protocol has no cure for a lost `+`.
+    """
+
+    def __init__(self):
+        self.dice, self.count = random.Random(1), {True: 0, False: 0}
+
+    def __call__(self, data, is_request):
+        def spoil(frame):
+            text = bytearray(frame[0])
+            at = self.dice.randrange(0 if is_request else 1, len(text))
+            if self.dice.random() < 1 / 6 and text[at] != ord("#"):
+                text[at] = ord("0" if text[at] != ord("0") else "1")
+                self.count[is_request] += 1
+            return bytes(text)
+        return re.sub(rb"(?s)\$[^#$]*#..", spoil, data)
+
+
+@pytest.fixture
+def argv(program):
+    return [program("flow.c"), "calls"]
+
+
+@pytest.fixture
+def serve(closing, spawn, argv):
+    def start(damage):
+        line = closing(Line(damage))
+        line.stub = spawn(Stub.PATH, "--once", "--no-startup-with-shell", "--baud=115200",
+                          line.stub_end, *argv, env={})
+        line.stub.expect(re.escape(line.stub_end), "stderr")
+        return line
+    return start
+
+
+def open_session(start_gdb, line, argv):
+    gdb = start_gdb(argv[0])
+    gdb.stub = line.stub
+    gdb.run("set remotetimeout 60", f"target remote {line.client_end}")
+    return gdb
+
+
+def test_gdb_records_through_noise(serve, start_gdb, argv, oracle, assert_native_result):
+    noise = Noise()
+    gdb = open_session(start_gdb, serve(noise), argv)
+    gdb.run_to("begin")
+    gdb.record("bts")
+    gdb.run_to("done")
+    gdb.assert_history(oracle(argv))
+    assert_native_result(gdb, argv)
+    assert all(noise.count.values())
+
+
+def test_tracectl_records_through_noise(serve, spawn, tmp_path):
+    noise = Noise()
+    line = serve(noise)
+    record = spawn(BUILD / "tracectl", "record", "--remote", line.client_end, "--until=done",
+                   "-o", tmp_path / "trace")
+    assert record.wait() == 0 and all(noise.count.values())
+    log = spawn(BUILD / "tracectl", "log", tmp_path / "trace")
+    assert log.wait() == 0 and len(re.findall(r"\bleaf\b", log.stdout)) == 16
+
+
+def test_interrupt_recovers_a_lost_stop_reply(serve, start_gdb, argv):
+    lost = []
+
+    def lose_one(data, is_request):
+        if is_request or lost or b"swbreak:" not in data or not armed:
+            return data
+        lost.append(data)
+        return data.replace(b"$", b"z")
+
+    armed = False
+    gdb = open_session(start_gdb, serve(lose_one), argv)
+    gdb.run_to("begin")
+    gdb.run("break *leaf")
+    armed = True
+    gdb.start("continue")
+    wait_for(lambda: lost, "the stop reply")
+    os.kill(gdb.pid, signal.SIGINT)
+    gdb.expect(r"Breakpoint \d+, leaf")
+
+
+def test_line_is_used_sparingly(serve, start_gdb, argv):
+    line = serve(lambda data, is_request: data)
+    gdb = open_session(start_gdb, line, argv)
+    gdb.run_to("begin")
+    with open(os.open(line.stub_end, os.O_RDONLY | os.O_NOCTTY)) as terminal:
+        assert termios.tcgetattr(terminal)[4] == termios.B115200
+    before = len(line.replies)
+    gdb.run("maint flush register-cache", "info all-registers")
+    registers = gdb.run("maint packet g").split('"')[-2]
+    assert b"*" in line.replies[before:] and len(line.replies) - before < len(registers)
