@@ -18,8 +18,8 @@ static inline uint32_t stub_of(size_t place)
 void links_add_branch(struct cache *cache, uint32_t fragment, uint32_t site, uint32_t place);
 
 /* Has every branch to a fragment's place reach it, or no longer do so. */
-void links_connect(struct cache *cache, uint32_t fragment);
-void links_disconnect(struct cache *cache, uint32_t fragment);
+void links_connect(struct cache *cache, uint32_t number);
+void links_disconnect(struct cache *cache, uint32_t number);
 
 /* Empties the dispatch table. */
 void links_reset(struct cache *cache);
