@@ -58,6 +58,9 @@ lint: config.h $(BUILT_SOURCES)
 bench: all
 	$(TOOLS)/probe-bench --tracectl '$(abs_top_builddir)/tracectl'
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
+	$(TOOLS)/record-bench --server '$(STUB)' --workloads $(TOOLS)/big-code.json --format pt \
+		$(RECORD_BENCH_FLAGS)
+	TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_TIMEOUT=300 $(PYTHON) $(TOOLS)/history-bench
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver --rounds 2 $(RSP_BENCH_FLAGS)
 	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
 	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/scale-bench

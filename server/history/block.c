@@ -48,6 +48,14 @@ struct block *block_create(struct block_table *table, const struct insn *insns, 
 	return NULL;
 }
 
+uint32_t block_digest(const struct block *block, const uint8_t *code)
+{
+	unsigned digest;
+
+	HASH_JEN(code, block_span(block), digest);
+	return digest ? digest : 1;
+}
+
 bool insn_same_flow(const struct insn *a, const struct insn *b)
 {
 	return a->size == b->size && a->kind == b->kind &&

@@ -30,6 +30,7 @@ struct block_insn {
 struct block {
 	addr_t start;
 	uint32_t id;
+	uint32_t digest; /* of its bytes, if its maker knew them; saves decoding them to compare */
 	uint32_t checked_in; /* the replay that last compared it with the program's code */
 	bool matches_code;
 	bool is_in_use; /* it may be logged again */
@@ -73,6 +74,17 @@ static inline struct insn block_insn(const struct block *block, unsigned index)
 		insn.target = insn_end(&insn) + (addr_t)packed->distance;
 	return insn;
 }
+
+/* How many bytes lie from its first to its last. */
+static inline size_t block_span(const struct block *block)
+{
+	const struct block_insn *last = &block->insns[block->count - 1];
+
+	return (size_t)last->offset + last->size;
+}
+
+/* Never zero. */
+uint32_t block_digest(const struct block *block, const uint8_t *code);
 
 /* Whether the two take control the same way, which is all that a trace records. */
 bool insn_same_flow(const struct insn *a, const struct insn *b);

@@ -1,13 +1,25 @@
 #include "server/history/replay.h"
 
+#include "base/macros.h"
+
 enum {
-	LONGEST_BLOCK = 4096
+	WINDOW_STEP = 4096,
+	LONGEST_BLOCK = 1024,
+	WINDOWS = 256,
+};
+
+/* A copy of the code from a multiple of WINDOW_STEP, which saves a read for each block. */
+struct window {
+	addr_t start;
+	size_t size;
+	uint8_t bytes[WINDOW_STEP + LONGEST_BLOCK];
 };
 
 struct replay {
 	const struct journal *journal;
 	struct space *space;
 	struct flow_sink *sink;
+	struct window *windows[WINDOWS];
 
 	bool is_tracing; /* the sink has begun, and `pc` holds */
 	addr_t pc;
@@ -16,19 +28,40 @@ struct replay {
 	uint64_t instructions;
 };
 
-static bool matches_code(const struct block *block, struct space *space)
+static const uint8_t *code_of(struct replay *replay, const struct block *block)
 {
-	const struct block_insn *last = &block->insns[block->count - 1];
-	uint8_t code[LONGEST_BLOCK];
-	size_t size = (size_t)last->offset + last->size;
+	struct window **slot = &replay->windows[block->start / WINDOW_STEP % WINDOWS];
+	size_t offset = block->start % WINDOW_STEP;
+	struct window *window = *slot ? *slot : malloc(sizeof(*window));
 
-	if (size > sizeof(code) || space_read(space, block->start, code, size) < 0)
-		return false;
+	if (!window)
+		return NULL;
+	if (!*slot || window->start != block->start - offset) {
+		window->start = block->start - offset;
+		window->size = space_read_some(replay->space, window->start, window->bytes,
+					       sizeof(window->bytes));
+	}
+	*slot = window;
+	return offset + block_span(block) <= window->size ? window->bytes + offset : NULL;
+}
+
+static void free_windows(struct replay *replay)
+{
+	for (size_t i = 0; i < WINDOWS; i++)
+		free(replay->windows[i]);
+}
+
+static bool matches_code(struct replay *replay, const struct block *block)
+{
+	const uint8_t *code = code_of(replay, block);
+
+	if (!code || block_digest(block, code) == block->digest)
+		return code != NULL;
 	for (unsigned i = 0; i < block->count; i++) {
 		struct insn then = block_insn(block, i), now;
 
-		if (!space->arch->decode(code + block->insns[i].offset, then.size, then.address,
-					 &now) ||
+		if (!replay->space->arch->decode(code + block->insns[i].offset, then.size,
+						 then.address, &now) ||
 		    !insn_same_flow(&then, &now))
 			return false;
 	}
@@ -113,7 +146,7 @@ static void take_block(struct replay *replay, uint32_t id)
 	arrive(replay, block->start, block->entry);
 	if (block->checked_in != table->replays) {
 		block->checked_in = table->replays;
-		block->matches_code = matches_code(block, replay->space);
+		block->matches_code = matches_code(replay, block);
 	}
 	if (block->matches_code) {
 		begin(replay);
@@ -181,20 +214,19 @@ static void take_words(struct replay *replay, uint64_t first, uint64_t past)
 	}
 }
 
-bool replay_journal(const struct journal *journal, const struct bookmark *from, struct space *space,
+bool replay_journal(const struct journal *journal, struct bookmark from, struct space *space,
 		    struct flow_sink *sink)
 {
-	struct replay replay = { .journal = journal, .space = space, .sink = sink };
+	struct replay replay = { .journal = journal, .space = space, .sink = sink, .pc = from.pc };
 
 	journal->table->replays++;
-	if (from) {
-		replay.pc = from->pc;
+	if (from.pc)
 		begin(&replay);
-	}
-	take_words(&replay, from ? from->position : journal_oldest(journal), journal->end);
+	take_words(&replay, MAX(from.position, journal_oldest(journal)), journal->end);
 	arrive(&replay, journal->pc, ENTERED_ANYHOW);
 	begin(&replay);
 	sink->end(sink, journal->pc);
+	free_windows(&replay);
 	return replay.met_changed_code;
 }
 
@@ -230,6 +262,7 @@ void replay_find_ages(const struct journal *journal, struct space *space, mark_l
 		mark->age = replay.instructions;
 	}
 	take_words(&replay, at, journal->end);
+	free_windows(&replay);
 	array_for_each(mark, marks)
 		if (mark->age != MARK_AGE_UNKNOWN)
 			mark->age = replay.instructions - mark->age;

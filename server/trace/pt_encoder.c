@@ -21,7 +21,7 @@ struct pt_writer {
 	struct buffer *stream;
 	uint64_t buffer_size, period;
 	enum pt_exec_mode mode;
-	bool failed;
+	bool failed, has_dropped;
 
 	/* A segment runs from one sync point to the next, and decodes on its own. */
 	struct pt_encoder *encoder;
@@ -135,6 +135,7 @@ static void keep_newest(struct pt_writer *writer)
 
 	while (writer->stream->size - dropped > writer->buffer_size)
 		dropped += writer->segment_sizes.items[count++];
+	writer->has_dropped |= dropped > 0;
 	buffer_drop_front(writer->stream, dropped);
 	writer->segment_sizes.count -= count;
 	memmove(writer->segment_sizes.items, writer->segment_sizes.items + count,
@@ -284,7 +285,7 @@ struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size,
 int pt_encoder_close(struct flow_sink *sink)
 {
 	struct pt_writer *writer = writer_of(sink);
-	int status = writer->failed ? -ENOMEM : 0;
+	int status = writer->failed ? -ENOMEM : writer->has_dropped;
 
 	pt_free_encoder(writer->encoder);
 	array_free(&writer->segment_sizes);

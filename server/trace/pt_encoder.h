@@ -8,5 +8,5 @@
 struct flow_sink *pt_encoder_open(struct buffer *stream, uint64_t buffer_size,
 				  unsigned pointer_size);
 
-/* Frees the encoder. Returns zero, or a negative errno if the stream is not whole. */
+/* Frees the encoder. Returns 1 if it dropped old packets, else 0, or a negative errno. */
 int pt_encoder_close(struct flow_sink *sink);

@@ -88,6 +88,12 @@ static inline const char *trace_format_name(enum trace_format format)
 	return format == TRACE_BTS ? "bts" : "pt";
 }
 
+/* How many bytes of a hardware buffer it stands for. */
+static inline uint64_t trace_fill(const struct trace *trace)
+{
+	return trace->stream.size + trace->blocks.count * BTS_RECORD_SIZE;
+}
+
 static inline void trace_free(struct trace *trace)
 {
 	array_free(&trace->blocks);

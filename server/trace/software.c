@@ -12,6 +12,7 @@
 enum {
 	FEWEST_WORDS = 1 << 16,
 	MOST_WORDS = 1 << 26,
+	BUFFER_BYTES_PER_SAMPLED_WORD = 64,
 };
 
 /* A tight loop yields a word for each bit of PT. A BTS record is worth a word or two. */
@@ -99,28 +100,26 @@ void software_restart(struct software_recorder *software, struct block_table *ta
 	software->has_been_read = false;
 }
 
-static void replay(struct software_recorder *software, const struct bookmark *from,
-		   struct flow_sink *sink)
+static void replay(struct software_recorder *software, struct bookmark from, struct flow_sink *sink)
 {
 	if (replay_journal(&software->journal, from, thread_space(software->recorder.thread), sink))
 		explain_gap(software,
 			    "the history has a gap where code has since been changed or unmapped");
 }
 
-static int read_bts(struct software_recorder *software, bool is_delta, struct trace *trace,
-		    struct error *error)
+static int read_bts_delta(struct software_recorder *software, struct trace *trace,
+			  struct error *error)
 {
-	const struct bookmark *from = is_delta ? &software->last_read : NULL;
+	struct bookmark from = software->last_read;
 	struct bts_encoder encoder;
 
-	if (from && (from->position == 0 || from->position < journal_oldest(&software->journal)))
+	if (from.position == 0 || from.pc == 0 ||
+	    from.position < journal_oldest(&software->journal))
 		return error_set(error, -EOVERFLOW, "Overflow.");
 	bts_encoder_init(&encoder, trace, software->recorder.size);
 	replay(software, from, &encoder.sink);
 	if (encoder.failed)
 		return -ENOMEM;
-	if (!from)
-		return 0;
 	/* GDB takes the PC of its last read as run, and would show an instruction that was not. */
 	if (encoder.has_dropped || encoder.first_did_not_run)
 		return error_set(error, -EOVERFLOW, "Overflow.");
@@ -128,7 +127,17 @@ static int read_bts(struct software_recorder *software, bool is_delta, struct tr
 	return 0;
 }
 
-static int read_pt(struct software_recorder *software, struct trace *trace)
+/* Each returns 1 if the trace has outgrown its buffer, 0 if not, or a negative errno. */
+static int encode_bts(struct software_recorder *software, struct bookmark from, struct trace *trace)
+{
+	struct bts_encoder encoder;
+
+	bts_encoder_init(&encoder, trace, software->recorder.size);
+	replay(software, from, &encoder.sink);
+	return encoder.failed ? -ENOMEM : encoder.has_dropped;
+}
+
+static int encode_pt(struct software_recorder *software, struct bookmark from, struct trace *trace)
 {
 #ifdef HAVE_LIBIPT
 	const struct recorder *recorder = &software->recorder;
@@ -137,13 +146,35 @@ static int read_pt(struct software_recorder *software, struct trace *trace)
 
 	if (!sink)
 		return -ENOMEM;
-	replay(software, NULL, sink);
+	replay(software, from, sink);
 	return pt_encoder_close(sink);
 #else
 	(void)software;
+	(void)from;
 	(void)trace;
 	return -ENOTSUP;
 #endif
+}
+
+/* A journal may hold many buffers' worth, so a sample of its end shows how much of it to take. */
+static int read_newest(struct software_recorder *software, struct trace *trace)
+{
+	const struct journal *journal = &software->journal;
+	uint64_t size = software->recorder.size, held = journal->end - journal_oldest(journal);
+	uint64_t words = size / BUFFER_BYTES_PER_SAMPLED_WORD;
+
+	for (;;) {
+		struct bookmark from = { journal->end - MIN(words, held), 0 };
+		int status = (software->recorder.request.format == TRACE_BTS
+				      ? encode_bts
+				      : encode_pt)(software, from, trace);
+
+		if (status != 0 || words >= held)
+			return MIN(status, 0);
+		words = words * size / (trace_fill(trace) + 1) + 1;
+		words += words / 4;
+		trace_free(trace);
+	}
 }
 
 uint64_t software_mark(struct recorder *recorder)
@@ -178,10 +209,8 @@ int software_read(struct recorder *recorder, enum trace_extent extent, bool peek
 	if (extent == TRACE_NEW && software->has_been_read &&
 	    software->last_read.position == journal->end)
 		return 0;
-	if (recorder->request.format == TRACE_BTS)
-		status = read_bts(software, extent == TRACE_DELTA, trace, error);
-	else
-		status = read_pt(software, trace);
+	status = extent == TRACE_DELTA ? read_bts_delta(software, trace, error)
+				       : read_newest(software, trace);
 	if (status == 0 && !peek) {
 		mark_read(software);
 		software->has_been_read = true;

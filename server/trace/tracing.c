@@ -217,7 +217,7 @@ static void describe_recorder(struct recorder *recorder, struct buffer *out)
 	uint64_t fill;
 
 	recorder->type->read(recorder, TRACE_ALL, true, &trace, &error);
-	fill = MIN(trace.stream.size + trace.blocks.count * BTS_RECORD_SIZE, recorder->size);
+	fill = MIN(trace_fill(&trace), recorder->size);
 	buffer_printf(out, "recorder %s, format %s, fill %" PRIu64 " of %" PRIu64 " bytes (%u%%)",
 		      recorder->type->name, trace_format_name(recorder->request.format), fill,
 		      recorder->size, (unsigned)(100 * fill / recorder->size));

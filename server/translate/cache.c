@@ -87,7 +87,6 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 	struct fragment_page *page;
 	struct jit_fragment code;
 	struct jit_source source;
-	const struct insn *last;
 	struct block *block;
 
 	source.start = place_at(&cache->places, place)->address;
@@ -96,7 +95,7 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 	    !(block = block_create(cache->blocks, source.insns, source.count,
 				   source.is_indirect ? ENTERED_INDIRECTLY : ENTERED_DIRECTLY)))
 		return;
-	last = &source.insns[source.count - 1];
+	block->digest = block_digest(block, source.bytes);
 	code.marks = cache->marks.items + cache->marks.count;
 	jit_emit(&cache->jit, &source, block->id, journal_word(WORD_EXIT, 0), cache->code_end,
 		 &code);
@@ -110,11 +109,11 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 				   .next_in_page = page->first,
 				   .first_mark = (uint32_t)cache->marks.count,
 				   .mark_count = (uint16_t)code.mark_count,
-				   .span = (uint16_t)(insn_end(last) - source.start) };
+				   .span = (uint16_t)block_span(block) };
 	page->first = (uint32_t)cache->fragments.count;
 	cache->marks.count += code.mark_count;
 	cache->code_end = roundup(code.end, FRAGMENT_ALIGNMENT);
-	add_exits(cache, page->first, &code, last, hops);
+	add_exits(cache, page->first, &code, &source.insns[source.count - 1], hops);
 	links_connect(cache, page->first);
 }
 

@@ -44,12 +44,12 @@ static void encode(const struct journal *journal, struct space *space)
 	struct bts_encoder bts;
 
 	bts_encoder_init(&bts, &trace, BUFFER_SIZE);
-	replay_journal(journal, NULL, space, &bts.sink);
+	replay_journal(journal, (struct bookmark){ 0 }, space, &bts.sink);
 	fuzz_check(trace.blocks.count > 0 && trace.blocks.count <= BUFFER_SIZE / BTS_RECORD_SIZE);
 #ifdef HAVE_LIBIPT
 	struct flow_sink *pt = pt_encoder_open(&trace.stream, BUFFER_SIZE, sizeof(addr_t));
 
-	replay_journal(journal, NULL, space, pt);
+	replay_journal(journal, (struct bookmark){ 0 }, space, pt);
 	pt_encoder_close(pt);
 	fuzz_check(trace.stream.size <= BUFFER_SIZE);
 #endif

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import BUILD, TIMEOUT, wait_for
@@ -48,6 +49,10 @@ class Process:
 
     def descriptors(self):
         return sorted(map(int, os.listdir(f"/proc/{self.pid}/fd")))
+
+    @property
+    def cpu_time(self):
+        return time.clock_gettime(~self.pid << 3 | 2)  # the clock of clock_getcpuclockid(3)
 
     def send(self, text):
         self.popen.stdin.write(text.encode())
