@@ -1,5 +1,6 @@
 #include "protocol/codec.h"
 
+#include <stdint.h>
 #include <string.h>
 
 enum {
@@ -14,18 +15,34 @@ int hex_digit(char c)
 	return decimal < 10 ? (int)decimal : letter < 6 ? (int)letter + 10 : -1;
 }
 
+static inline char digit_for(uint8_t value)
+{
+	return (char)(value + (value < 10 ? '0' : 'a' - 10));
+}
+
+static inline void write_digits(char *restrict digits, const uint8_t *restrict bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		digits[2 * i] = digit_for(bytes[i] >> 4);
+		digits[2 * i + 1] = digit_for(bytes[i] & 15);
+	}
+}
+
 void hex_encode(struct buffer *out, const void *data, size_t size)
 {
-	static const char digits[] = "0123456789abcdef";
-	const unsigned char *bytes = data;
+	enum {
+		LANES = 16 /* a fixed count, which compilers turn into vector code */
+	};
+	const uint8_t *bytes = data;
 	char *room = buffer_reserve(out, 2 * size);
+	size_t i = 0;
 
 	if (!room)
 		return;
-	for (size_t i = 0; i < size; i++) {
-		room[2 * i] = digits[bytes[i] >> 4];
-		room[2 * i + 1] = digits[bytes[i] & 15];
-	}
+	for (; i + LANES <= size; i += LANES)
+		write_digits(room + 2 * i, bytes + i, LANES);
+	if (i < size)
+		write_digits(room + 2 * i, bytes + i, size - i);
 	out->size += 2 * size;
 }
 

@@ -5,6 +5,7 @@
 #include "protocol/codec.h"
 
 enum {
+	SEARCH_PIECE = 1024,
 	INTERRUPT_BYTE = 3,
 	REPEAT_BIAS = 29,
 	FEWEST_REPEATS = 3,
@@ -13,9 +14,15 @@ enum {
 
 static uint8_t checksum(const char *data, size_t size)
 {
-	uint8_t sum = 0;
+	uint8_t lanes[16] = { 0 }, sum = 0; /* a shape that compilers turn into vector code */
+	size_t i = 0;
 
-	for (size_t i = 0; i < size; i++)
+	for (; i + sizeof(lanes) <= size; i += sizeof(lanes))
+		for (size_t lane = 0; lane < sizeof(lanes); lane++)
+			lanes[lane] += (uint8_t)data[i + lane];
+	for (size_t lane = 0; lane < sizeof(lanes); lane++)
+		sum += lanes[lane];
+	for (; i < size; i++)
 		sum += (uint8_t)data[i];
 	return sum;
 }
@@ -47,11 +54,11 @@ static enum frame_event read_between(struct frame_reader *reader, char c)
 
 static void read_payload(struct frame_reader *reader, struct scanner *input)
 {
-	const char *end = input->next;
-	size_t size;
+	/* In pieces, so that a flood of `$` does not have the rest searched again for each. */
+	size_t size = MIN(scanner_left(input), (size_t)SEARCH_PIECE);
+	const char *end = memchr(input->next, '#', size) ?: input->next + size;
 
-	while (end < input->end && *end != '#' && *end != '$')
-		end++;
+	end = memchr(input->next, '$', (size_t)(end - input->next)) ?: end;
 	size = (size_t)(end - input->next);
 	reader->sum += checksum(input->next, size);
 	reader->oversize |= size > reader->limit - reader->payload.size;
@@ -129,7 +136,20 @@ static size_t count_repeats(const char *text, size_t size)
 /* How many bytes come before the first run that is worth a count. */
 static size_t count_dense(const char *text, size_t size)
 {
-	for (size_t i = 0; i + FEWEST_REPEATS < size; i++) {
+	const uint64_t five_ones = 0x0101010101;
+	size_t i = 0;
+
+	/* Eight bytes show five places at once: `changes` has a zero byte where a run starts. */
+	for (uint64_t word; i + sizeof(word) <= size; i += 5) {
+		uint64_t changes;
+
+		memcpy(&word, text + i, sizeof(word));
+		changes = word ^ word >> 8;
+		changes |= changes >> 8 | changes >> 16;
+		if ((changes - five_ones) & ~changes & five_ones << 7)
+			break;
+	}
+	for (; i + FEWEST_REPEATS < size; i++) {
 		uint32_t four;
 
 		memcpy(&four, text + i, sizeof(four));
