@@ -9,7 +9,7 @@ EXTRA_DIST += .ci/run debian/changelog debian/control debian/copyright debian/ru
 # Bash looks for a file with the name of each command.
 completiondir = $(datadir)/bash-completion/completions
 installed_completions = $(bin_PROGRAMS:%='$(DESTDIR)$(completiondir)/%')
-manual = $(notdir $(wildcard $(srcdir)/doc/*.md))
+manual = $(notdir $(wildcard $(srcdir)/doc/*.md $(srcdir)/doc/*.png))
 
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(completiondir)' '$(DESTDIR)$(docdir)'

@@ -142,6 +142,7 @@ void symbols_free(struct symbols *symbols)
 	array_for_each(symbol, &symbols->all) {
 		free(symbol->name);
 		free(symbol->title);
+		free(symbol->source_title);
 	}
 	array_free(&symbols->all);
 }
@@ -173,4 +174,27 @@ const char *symbol_title(const struct symbol *symbol)
 	if (!symbol->title)
 		((struct symbol *)symbol)->title = demangle(symbol->name) ?: strdup(symbol->name);
 	return symbol->title ?: symbol->name;
+}
+
+const char *symbol_source_title(const struct symbol *symbol)
+{
+	static const char *const suffixes[] = { ".constprop.", ".isra.", ".llvm.", ".lto_priv." };
+	size_t length;
+	char *name;
+
+	if (symbol->source_title)
+		return symbol->source_title;
+	length = strlen(symbol->name);
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		const char *suffix = memmem(symbol->name, length, suffixes[i], strlen(suffixes[i]));
+
+		if (suffix)
+			length = (size_t)(suffix - symbol->name);
+	}
+	if (!(name = strndup(symbol->name, length)))
+		return symbol->name;
+	((struct symbol *)symbol)->source_title = demangle(name) ?: name;
+	if (symbol->source_title != name)
+		free(name);
+	return symbol->source_title;
 }

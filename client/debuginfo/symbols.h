@@ -29,7 +29,7 @@ struct symbol {
 
 	/* The function that this is part of: itself, unless it is the cold part of another. */
 	const struct symbol *function;
-	char *title; /* see symbol_title() */
+	char *title, *source_title; /* see the calls below */
 };
 
 /* In order of address. Of several at one address, the first has the best name. */
@@ -46,3 +46,6 @@ const struct symbol *symbols_find(const struct symbols *symbols, addr_t address,
 
 /* The name to show: demangled, where that applies. */
 const char *symbol_title(const struct symbol *symbol);
+
+/* The same, without what the compiler adds to its own copies of a function, such as ".isra.0". */
+const char *symbol_source_title(const struct symbol *symbol);

@@ -1,7 +1,6 @@
 #include "client/decode/code.h"
 
 #include <errno.h>
-#include <intel-pt.h>
 
 enum {
 	LONGEST_BLOCK = 128 /* in instructions */
@@ -20,7 +19,6 @@ void code_free(struct code *code)
 		stored_file_unmap(region_file(&code->map->regions.items[i]),
 				  code->regions.items[i].file);
 	array_free(&code->regions);
-	pt_iscache_free(code->sections);
 	memset(code, 0, sizeof(*code));
 }
 

@@ -37,8 +37,7 @@ struct loaded_region {
 /* Starts zeroed. */
 struct code {
 	const struct code_map *map;
-	ARRAY(struct loaded_region) regions;	 /* as in the map */
-	struct pt_image_section_cache *sections; /* libipt's view of them, once it is needed */
+	ARRAY(struct loaded_region) regions; /* as in the map */
 	struct block *blocks;
 	struct block *recent[1 << 12]; /* by a hash of the address */
 };
@@ -82,7 +81,7 @@ static inline const char *function_title(const struct inlined *inlined, const st
 {
 	if (inlined)
 		return inlined->title;
-	return symbol ? symbol_title(symbol->function) : NULL;
+	return symbol ? symbol_source_title(symbol->function) : NULL;
 }
 
 static inline const char *place_title(const struct place *place)

@@ -52,6 +52,9 @@ struct history_position {
 struct decoder {
 	struct recording *recording;
 	struct code code;
+	struct pt_image_section_cache
+		*sections; /* libipt's tables, which outlast a change of map */
+	int section_count;
 	bool has_warned;
 
 	/* If set, this hears now and then how many bytes of a thread's trace are behind. */

@@ -7,7 +7,8 @@
 #include "client/recording/processor.h"
 
 enum {
-	BLOCKS_BETWEEN_REPORTS = 1 << 16
+	BLOCKS_BETWEEN_REPORTS = 1 << 16,
+	MOST_SECTIONS = 256, /* generated code can add some with every piece */
 };
 
 static const char sync_pattern[16] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82";
@@ -174,18 +175,23 @@ static void choose_errata(struct decoder *decoder, struct pt_config *config)
  * Without a cache, libipt maps a file and rebuilds its tables each time that control enters it.
  * A region that it refuses shows as a gap, if its code ran at all.
  */
-static bool add_code(struct pt_image *image, struct code *code)
+static bool add_code(struct pt_image *image, struct decoder *decoder)
 {
-	if (!code->sections && !(code->sections = pt_iscache_alloc(NULL)))
-		return false;
-	pt_iscache_set_limit(code->sections, UINT64_MAX);
-	array_for_each(region, &code->map->regions)
-		pt_image_add_cached(image, code->sections,
-				    pt_iscache_add_file(code->sections, region_file(region)->path,
-							region_file_offset(region),
-							range_size(region->range),
-							region->range.start),
-				    NULL);
+	if (!decoder->sections || decoder->section_count > MOST_SECTIONS) {
+		pt_iscache_free(decoder->sections);
+		decoder->section_count = 0;
+		if (!(decoder->sections = pt_iscache_alloc(NULL)))
+			return false;
+		pt_iscache_set_limit(decoder->sections, UINT64_MAX);
+	}
+	array_for_each(region, &decoder->code.map->regions) {
+		int id = pt_iscache_add_file(decoder->sections, region_file(region)->path,
+					     region_file_offset(region), range_size(region->range),
+					     region->range.start);
+
+		pt_image_add_cached(image, decoder->sections, id, NULL);
+		decoder->section_count = MAX(decoder->section_count, id);
+	}
 	return true;
 }
 
@@ -203,7 +209,7 @@ int walk_pt(struct walk *walk, uint64_t offset, struct error *error)
 	config.flags.variant.block.end_on_call = config.flags.variant.block.end_on_jump = 1;
 	choose_errata(walk->decoder, &config);
 	pt.decoder = pt_blk_alloc_decoder(&config);
-	if (pt.decoder && add_code(pt_blk_get_image(pt.decoder), &walk->decoder->code))
+	if (pt.decoder && add_code(pt_blk_get_image(pt.decoder), walk->decoder))
 		decode_all(&pt, offset);
 	else
 		status = error_system(error, -ENOMEM, "cannot decode %s", walk->piece->trace->path);
