@@ -176,7 +176,7 @@ static struct block *find_or_make_block(struct code *code, addr_t address)
 
 const struct block *code_block(struct code *code, addr_t address)
 {
-	struct block **recent = &code->recent[(address ^ address >> 12) % COUNT_OF(code->recent)];
+	struct block **recent = &code->recent[(address ^ address >> 14) % COUNT_OF(code->recent)];
 
 	if (!*recent || (*recent)->place.address != address)
 		*recent = find_or_make_block(code, address);

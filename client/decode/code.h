@@ -39,7 +39,7 @@ struct code {
 	const struct code_map *map;
 	ARRAY(struct loaded_region) regions; /* as in the map */
 	struct block *blocks;
-	struct block *recent[1 << 12]; /* by a hash of the address */
+	struct block *recent[1 << 14]; /* by a hash of the address */
 };
 
 /* Changes to the code of `map`, and checks its files. Blocks of another map are freed. */

@@ -1,5 +1,6 @@
 #include "client/export/perfetto.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "client/decode/calls.h"
@@ -7,11 +8,17 @@
 
 #define TIME_AXIS "time axis: instructions, 1 us = 1 instruction"
 
+struct slice {
+	const char *title, *module;
+	addr_t address;
+};
+
 struct timeline {
 	struct call_sink sink;
 	struct output *output;
 	pid_t pid, tid;
 	uint64_t now; /* instructions so far */
+	ARRAY(struct slice) open;
 };
 
 static struct timeline *timeline_of(struct call_sink *sink)
@@ -39,31 +46,43 @@ static void end_event(struct timeline *timeline)
 	timeline->sink.is_done = !output_end_line(timeline->output);
 }
 
-static void enter(struct call_sink *sink, const struct call *call)
+static void write_edge(struct timeline *timeline, const char *phase, const struct slice *slice)
 {
-	struct timeline *timeline = timeline_of(sink);
-	const char *title = call_title(call);
+	struct output *output = timeline->output;
 
-	begin_event(timeline, "B");
-	output_add(timeline->output, ",\"name\":");
-	if (title) {
-		output_add_name(timeline->output, title);
+	begin_event(timeline, phase);
+	output_add(output, ",\"name\":");
+	if (slice->title) {
+		output_add_name(output, slice->title);
 	} else {
-		output_add(timeline->output, "\"");
-		output_add_hex(timeline->output, call->place.address);
-		output_add(timeline->output, "\"");
+		output_add(output, "\"");
+		output_add_hex(output, slice->address);
+		output_add(output, "\"");
 	}
-	if (call->place.module) {
-		output_add(timeline->output, ",\"cat\":");
-		output_add_name(timeline->output, call->place.module);
+	if (slice->module) {
+		output_add(output, ",\"cat\":");
+		output_add_name(output, slice->module);
 	}
 	end_event(timeline);
 }
 
+static void enter(struct call_sink *sink, const struct call *call)
+{
+	struct timeline *timeline = timeline_of(sink);
+	struct slice slice = { call_title(call), call->place.module, call->place.address };
+
+	if (!array_push(&timeline->open, slice))
+		timeline->output->status = -ENOMEM;
+	write_edge(timeline, "B", &slice);
+}
+
+/* The format lets an end go unnamed, but speedscope then ignores it. */
 static void leave(struct call_sink *sink)
 {
-	begin_event(timeline_of(sink), "E");
-	end_event(timeline_of(sink));
+	struct timeline *timeline = timeline_of(sink);
+
+	if (timeline->open.count > 0)
+		write_edge(timeline, "E", &timeline->open.items[--timeline->open.count]);
 }
 
 static void ran(struct call_sink *sink, const struct block *block UNUSED, unsigned first,
@@ -115,14 +134,17 @@ static int write_thread(struct output *output, struct decoder *decoder,
 				     output,
 				     decoder->recording->pid,
 				     thread->tid,
-				     0 };
+				     .now = 0 };
+	int status;
 
 	begin_event(&timeline, "M");
 	output_add(output, ",\"name\":\"thread_name\",\"args\":{\"name\":");
 	output_add_text(output, *thread->name ? thread->name : "thread");
 	output_add(output, "}");
 	end_event(&timeline);
-	return calls_decode_all(decoder, thread, &timeline.sink, error);
+	status = calls_decode_all(decoder, thread, &timeline.sink, error);
+	array_free(&timeline.open);
+	return status;
 }
 
 int perfetto_write(struct output *output, struct decoder *decoder, pid_t tid, struct error *error)

@@ -120,12 +120,14 @@ def test_timeline(record, recorded, tmp_path):
     assert len(counts) == 3
     for tid, count in counts.items():
         own = [event for event in events if event["tid"] == tid and event["ph"] in "BE"]
-        times, depth = [event["ts"] for event in own], 0
+        times, stack = [event["ts"] for event in own], []
         assert times == sorted(times) and (times[0], times[-1]) == (0, count)
         for event in own:
-            depth += 1 if event["ph"] == "B" else -1
-            assert depth >= 0
-        assert depth == 0 and [event["name"] for event in own if event["ph"] == "B"] == [
+            if event["ph"] == "B":
+                stack.append(event["name"])
+            else:
+                assert event["name"] == stack.pop()
+        assert not stack and [event["name"] for event in own if event["ph"] == "B"] == [
             call["function"] for call in entries(folder, "--thread", tid)]
 
 

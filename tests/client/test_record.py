@@ -77,6 +77,14 @@ def test_exec_is_followed(program, recorded, folder, case, trace_format):
     assert "third" in seen and "gap" not in seen
 
 
+def test_exec_of_a_32_bit_program(program, recorded, folder, trace_format):
+    other = program("freestanding.c", "-m32", "-nostdlib", "-static", "-Wl,-e,start")
+    tracectl("record", "-o", folder, "--format", trace_format, recorded, "exec", other, status=132)
+    seen = functions(folder)
+    assert seen[seen.index("exec", seen.index("third")) + 1:] == [
+        "start", "begin", *["fibonacci"] * 25, "done"]
+
+
 def test_forked_child_runs_free(recorded, folder):
     done = tracectl("record", "-o", folder, "--until", "first", recorded, "forked")
     assert done.stdout == f"forked: {7 << 8}\n"

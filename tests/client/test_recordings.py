@@ -4,13 +4,12 @@ import ctypes
 import json
 import random
 import re
-import shutil
-import subprocess
 from collections import Counter
 
 import pytest
 
-from harness import SHARED, TIMEOUT
+from harness import SHARED
+from harness.lldb import EXECUTABLE, Lldb
 from harness.tracectl import addresses, entries, manifest, tracectl
 
 SYNC = b"\x02\x82" * 8
@@ -91,23 +90,13 @@ def test_unknown_cpu_is_a_warning(stored):
     assert "unknown CPU" in done.stderr and done.stdout.count("call") == 4
 
 
-def lldb(*commands):
-    path = shutil.which("lldb-22") or pytest.skip("lldb-22, which has the PT plug-in, is missing")
-    options = [word for command in commands for word in ("-o", command)]
-    output = subprocess.run([path, "-x", "-b", *options], capture_output=True, text=True,
-                            timeout=TIMEOUT)
-    assert output.returncode == 0, output.stderr
-    return output.stdout
-
-
-def test_lldb_reads_ours_and_we_read_what_it_saves(record, program, tmp_path):
-    folder = record(program("flow.c", "-static-pie"), "vdso")
-    lldb(f"trace load {folder}/trace.json",
-         f"thread trace dump instructions -f -a -r -j -F {tmp_path}/dump.json",
-         f"trace save {tmp_path}/saved")
-    theirs = [int(item["loadAddress"], 16)
-              for item in json.loads((tmp_path / "dump.json").read_text())]
-    assert theirs == addresses(folder) == addresses(tmp_path / "saved")
+@pytest.mark.skipif(not EXECUTABLE, reason="lldb-22, which has the PT plug-in, is missing")
+def test_lldb_reads_ours_and_we_read_what_it_saves(closing, record, program, tmp_path):
+    folder = record("--buffer-size=4K", "--until=done", program("flow.c", "-static-pie"), "vdso")
+    lldb = closing(Lldb())
+    lldb.run(f"trace load {folder}/trace.json", f"trace save {tmp_path}/saved")
+    assert lldb.history() == addresses(folder) == addresses(tmp_path / "saved")
+    assert "[vdso]" in {entry["module"] for entry in entries(tmp_path / "saved")}
 
 
 def hardware_trace(name):
