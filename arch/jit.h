@@ -134,6 +134,9 @@ const struct jit_mark *jit_find_mark(const struct jit_mark *marks, size_t count,
 const struct jit_mark *jit_runtime_mark(uint32_t offset);
 const struct jit_mark *jit_stub_mark(uint32_t offset);
 
+/* Whether memory that was read just before the mark was read by added code, not by the program. */
+bool jit_mark_follows_own_read(const struct jit_mark *mark);
+
 /* `general` is a stopped thread's REGSET_GENERAL. */
 bool jit_can_enter(const void *general);
 

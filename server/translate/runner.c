@@ -162,17 +162,26 @@ static addr_t settle_journal(struct runner *runner, void *general, const struct 
 	return journal->pc;
 }
 
-/* A fault in a copy would name the copy, or be ours. In place, it comes again if it is real. */
-static void retry_fault(struct runner *runner, struct stop *stop)
+static bool is_fault(struct thread *thread, const struct stop *stop)
 {
 	siginfo_t info;
 
-	if (stop->kind != STOP_SIGNAL || stop->value == SIGTRAP ||
-	    thread_get_siginfo(runner->thread, &info) < 0 || !siginfo_is_fault(&info) ||
-	    (info.si_signo == SIGBUS && info.si_code == BUS_MCEERR_AO))
-		return;
-	stop->kind = STOP_NONE;
-	runner->must_step = true;
+	return stop->kind == STOP_SIGNAL && stop->value != SIGTRAP &&
+	       thread_get_siginfo(thread, &info) == 0 && siginfo_is_fault(&info) &&
+	       !(info.si_signo == SIGBUS && info.si_code == BUS_MCEERR_AO);
+}
+
+/*
+ * A fault in a copy would name the copy, and a fault or a watchpoint may be the work of added code.
+ * In place, either comes again if it is real.
+ */
+static void retry_if_doubtful(struct runner *runner, struct stop *stop, const struct jit_mark *mark)
+{
+	if (stop->kind == STOP_WATCH ? jit_mark_follows_own_read(mark)
+				     : is_fault(runner->thread, stop)) {
+		stop->kind = STOP_NONE;
+		runner->must_step = true;
+	}
 }
 
 /* A thread that has asked for a breakpoint's address has hit it, and need not trap there too. */
@@ -213,7 +222,7 @@ void runner_settle(struct runner *runner, struct stop *stop)
 		state = jit_leave(&cache->jit, general, runner->area.view, where.mark);
 		thread_set_pc(thread, settle_journal(runner, general, &where, &state));
 		if (where.block)
-			retry_fault(runner, stop);
+			retry_if_doubtful(runner, stop, where.mark);
 		else if (where.mark->phase == PHASE_ASKING && !runner->must_step)
 			note_breakpoint(thread, stop);
 		correct_call_address(thread, stop, in_cache);

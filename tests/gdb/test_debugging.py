@@ -66,6 +66,18 @@ def test_watchpoint(gdb, path):
     assert "<total>" in gdb.run(f"x/i {history[-1]}")
 
 
+def test_watchpoint_on_the_target_of_a_branch(debug, program, oracle, recorder):
+    argv = [program("branches.c"), "watched_targets"]
+    gdb = debug(argv, recorder)
+    gdb.record("pt")
+    gdb.run("awatch target[0]", "break *done")
+    for mnemonic in "mov", "call", "mov", "ret":
+        gdb.run("continue")
+        assert f"\t{mnemonic}" in gdb.run(f"x/i {gdb.history()[-1]}")
+    gdb.run("continue")
+    gdb.assert_history(oracle(argv))
+
+
 def test_finish_next_and_step(gdb, path, argv, assert_native_result):
     gdb.run_to("middle")
     for command in ["finish", "next", "next", "step", "step", "next", "until"]:

@@ -23,6 +23,12 @@ ASSEMBLY(prefixed, "bnd call 1f; lea 2f(%rip), %rcx; notrack jmp *%rcx; 1: rep r
 ASSEMBLY(repeats, "lea -64(%rsp), %rdi; mov $7, %al; mov $40, %ecx; rep stosb; rep stosb;"
 		  "movzbl -30(%rsp), %eax");
 
-RUN_CASES(CASE(loops), CASE(jump_if_rcx_zero), CASE(return_and_pop), CASE(push_and_return),
+/* Each reads its target from `target`, which the last takes for its stack. */
+void *target[2];
+ASSEMBLY(watched_targets, "lea 1f(%rip), %rcx; mov %rcx, target(%rip); call *target(%rip);"
+			  "lea 2f(%rip), %rcx; mov %rcx, target(%rip); mov %rsp, %rdx;"
+			  "lea target(%rip), %rsp; ret $8; 1: ret; 2: mov %rdx, %rsp");
+
+RUN_CASES(CASE(watched_targets), CASE(loops), CASE(jump_if_rcx_zero), CASE(return_and_pop), CASE(push_and_return),
 	  CASE(call_next), CASE(edited_return), CASE(into_an_instruction), CASE(branch_to_next),
 	  CASE(through_the_stack), CASE(prefixed), CASE(repeats))

@@ -59,6 +59,12 @@ const struct jit_mark *jit_runtime_mark(uint32_t offset)
 	return jit_find_mark(jit_runtime_marks, size / sizeof(struct jit_mark), offset);
 }
 
+bool jit_mark_follows_own_read(const struct jit_mark *mark)
+{
+	return mark->phase == PHASE_ENTERING ||
+	       (mark->phase == PHASE_BEFORE && (mark->state & (SAVED_RCX | SAVED_R10)));
+}
+
 bool jit_can_enter(const void *general)
 {
 	const struct x86_general_64 *registers = general;
