@@ -96,7 +96,7 @@ static void speak_of_bit_field(struct object *object, struct fetch *fetch, unsig
 	struct location *location = &object->location;
 	unsigned shift = location->bit_offset % word_bits, bits = object->bit_size;
 	int64_t back = shift / 8;
-	char type[32];
+	char type[40];
 
 	object_place(object, bits);
 	if (shift + bits > word_bits)
