@@ -86,8 +86,10 @@ int history_decode(struct decoder *decoder, const struct recorded_thread *thread
 		uint64_t offset = i == from.piece ? from.offset : 0;
 		struct hit_places places;
 
-		if (walk.piece)
+		if (walk.piece) {
+			hit_places_tell_last(thread, walk.piece, sink);
 			join_pieces(&walk, &thread->pieces.items[i]);
+		}
 		walk.piece = &thread->pieces.items[i];
 		status = sink->last_hit && hit_places_begin(&places, thread, walk.piece)
 				 ? decode_with_hits(&walk, &places, offset, error)
@@ -95,6 +97,8 @@ int history_decode(struct decoder *decoder, const struct recorded_thread *thread
 	}
 	if (status == 0 && !sink->is_done)
 		tell_end(&walk, thread);
+	if (status == 0 && walk.piece)
+		hit_places_tell_last(thread, walk.piece, sink);
 	return status;
 }
 

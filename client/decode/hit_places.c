@@ -138,8 +138,18 @@ bool hit_places_settle(struct hit_places *places, struct history_sink *next)
 
 void hit_places_finish(struct hit_places *places)
 {
-	for (size_t i = places->delivered; i < places->placed.count && !places->next->is_done; i++)
-		if (places->placed.items[i].hit->age == 0)
-			places->next->last_hit(places->next, places->placed.items[i].hit);
 	array_free(&places->placed);
+}
+
+void hit_places_tell_last(const struct recorded_thread *thread, const struct piece *piece,
+			  struct history_sink *sink)
+{
+	size_t end = hit_list_find(&thread->hits, piece->end_hit), first = end;
+	const struct hit *hits = thread->hits.items;
+
+	while (first > 0 && hits[first - 1].age == 0 &&
+	       hits[first - 1].sequence >= piece->first_hit)
+		first--;
+	for (; first < end && sink->last_hit && !sink->is_done; first++)
+		sink->last_hit(sink, &hits[first]);
 }

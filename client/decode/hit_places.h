@@ -23,5 +23,8 @@ bool hit_places_begin(struct hit_places *places, const struct recorded_thread *t
 /* Ends the first pass. False if memory ran out. */
 bool hit_places_settle(struct hit_places *places, struct history_sink *next);
 
-/* Ends the second, with those that came after the last instruction. */
 void hit_places_finish(struct hit_places *places);
+
+/* Hands on those that came after the piece's last instruction. */
+void hit_places_tell_last(const struct recorded_thread *thread, const struct piece *piece,
+			  struct history_sink *sink);

@@ -10,7 +10,8 @@ from harness.board import STUB, Board, CrossGdb, Server
 from harness.cache import made_once
 
 CPUS = ["cortex-a53", "neoverse-n1", "max"]
-PROGRAMS = ["portable", "threads", "processes", "aarch64"]
+PROGRAMS = ["portable", "threads", "processes", "aarch64", "probed"]
+FLAGS = {"probed": ["-O2", "-static"]}  # for tail calls, and a quick start
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +19,7 @@ def board_folder(tmp_path_factory, program):
     folder = tmp_path_factory.mktemp("board")
     shutil.copy(STUB, folder)
     for name in PROGRAMS:
-        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret",
+        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret", *FLAGS.get(name, []),
                             compiler="aarch64-linux-gnu-gcc"), folder)
     return folder
 

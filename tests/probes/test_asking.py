@@ -142,6 +142,7 @@ def test_aarch64_from_this_host(tmp_path):
             level, source,
             "-o", program)
         assert ask(program, "-D", "get n p->b").endswith(expected + "\n")
+        assert ask(program, "-D", "get%return $retval").startswith("r:")
 
 
 def test_too_many_addresses(tmp_path):

@@ -6,17 +6,8 @@ import signal
 import pytest
 
 from harness.pmu import Machine
-from harness.probes import marked, printed, record
+from harness.probes import RETURNS, VALUES, marked, printed, record
 from harness.tracectl import entries, manifest, tracectl
-
-VALUES = [
-    "walk rounds text:string scale", f"turn={marked('turn')} i sum", "square side",
-    f"members={marked('members')} node->count node->inner.half node->inner.byte node->next->count "
-    "node->name node->label:string node->low node->middle node->wide node->grid[1][2] node->ratio "
-    "total huge own", "walked=walk%return $retval"]
-RETURNS = [f"{name}={name}%return {parameter} $retval" for name, parameter in [
-    ("by_tail", "number"), ("by_pointer", "number"), ("by_library", "digits:string"),
-    ("halved", "number"), ("descend", "depth"), ("leap", "number")]]
 
 
 def test_values(every_build, folder, request):
