@@ -81,6 +81,7 @@ libstub_a_SOURCES += \
 	server/process/registers.c server/process/registers.h \
 	server/process/resume.c server/process/resume.h \
 	server/process/route.c server/process/route.h \
+	server/process/sequence.c server/process/sequence.h \
 	server/process/service.c server/process/service.h \
 	server/process/sigtrap.c server/process/sigtrap.h \
 	server/process/space.c server/process/space.h \
@@ -150,7 +151,7 @@ libstub_a_SOURCES += \
 	server/translate/page.c server/translate/page.h \
 	server/translate/place.c server/translate/place.h \
 	server/translate/runner.c server/translate/runner.h \
-	server/translate/sequence.c server/translate/sequence.h \
+	server/translate/sections.c server/translate/sections.h \
 	server/translate/source.c server/translate/source.h \
 	server/translate/translator.c server/translate/translator.h
 endif

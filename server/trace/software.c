@@ -90,6 +90,7 @@ int software_init(struct software_recorder *software, struct thread *thread,
 void software_finish(struct software_recorder *software)
 {
 	software->recorder.thread->engine = NULL;
+	software->recorder.thread->keeps_claim = false;
 	journal_free(&software->journal);
 }
 

@@ -5,17 +5,21 @@
 #include <errno.h>
 
 #include "server/process/registers.h"
+#include "server/process/sequence.h"
 #include "server/process/waypoint.h"
 #include "server/trace/software.h"
 
 enum {
 	INSNS_IN_A_BLOCK = 8, /* its journal takes a word for each instruction, not each block */
+	STEPS_TO_A_RETRY = 256,
 	MOST_WORDS = 1 << 26,
 };
 
 struct stepper {
 	struct software_recorder software;
 	struct block_table table;
+	struct escort escort;
+	unsigned careful_steps;
 };
 
 static struct stepper *stepper_of(struct engine *engine)
@@ -23,15 +27,35 @@ static struct stepper *stepper_of(struct engine *engine)
 	return CONTAINER_OF(engine, struct stepper, software.engine);
 }
 
-static enum entry enter(struct engine *engine, struct thread *thread, bool may_run UNUSED)
+static enum entry escort(struct stepper *stepper, struct thread *thread)
 {
-	journal_sync(&stepper_of(engine)->software.journal, thread_pc(thread));
-	return ENTRY_STEP;
+	enum entry entry = sequence_escort(&stepper->escort, thread, NULL);
+
+	journal_sync(&stepper->software.journal, thread_pc(thread));
+	return entry;
 }
 
+static enum entry enter(struct engine *engine, struct thread *thread, bool may_run UNUSED)
+{
+	return escort(stepper_of(engine), thread) == ENTRY_WAIT ? ENTRY_WAIT : ENTRY_STEP;
+}
+
+/* A leap that ends in a restartable sequence aborts it, so its retry is approached by steps. */
 static enum entry enter_leaping(struct engine *engine, struct thread *thread, bool may_run)
 {
-	enter(engine, thread, may_run);
+	struct stepper *stepper = stepper_of(engine);
+	addr_t pc = thread_pc(thread);
+	enum entry entry = escort(stepper, thread);
+
+	if (entry != ENTRY_RUN)
+		return entry;
+	if (thread_pc(thread) != pc)
+		stepper->careful_steps = STEPS_TO_A_RETRY;
+	if (stepper->careful_steps > 0) {
+		stepper->careful_steps--;
+		return ENTRY_STEP;
+	}
+	stepper->escort.is_watching = !may_run;
 	return may_run ? ENTRY_LEAP : ENTRY_STEP;
 }
 

@@ -62,11 +62,11 @@ static bool read_code(struct cache *cache, pid_t tid, struct jit_source *code)
 		return false;
 	jit_read(code);
 	for (unsigned i = 0; i < code->descriptor_count; i++) {
-		const struct sequence *sequence = sequences_discover(
-			&source->sequences, source->space, code->descriptors[i], code->start);
+		const struct sequence *sequence = sections_discover(
+			&source->sections, source->space, code->descriptors[i], code->start);
 
 		if (sequence) {
-			cache_drop(cache, sequence->range);
+			cache_drop(cache, sequence->section);
 			return read_code(cache, tid, code);
 		}
 	}

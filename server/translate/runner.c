@@ -73,11 +73,9 @@ enum entry runner_enter(struct runner *runner, bool may_run)
 		return ENTRY_STEP;
 	if (!thread->in_syscall)
 		translator_after_call(runner);
-	if (!runner->has_run)
-		sequence_abort_interrupted(thread);
-	runner->has_run = true;
-	entry = sequences_escort(&runner->translator->cache.source.sequences, thread,
-				 &runner->sequence_steps);
+	entry = sequence_escort(
+		&runner->escort, thread,
+		sections_find(&runner->translator->cache.source.sections, thread_pc(thread)));
 	journal_sync(runner->journal, thread_pc(thread));
 	if (entry != ENTRY_RUN)
 		return entry;

@@ -67,7 +67,7 @@ void source_forget_mappings(struct source *source, struct range range)
 {
 	source_forget_bytes(source, range);
 	forget_regions(source, range);
-	sequences_forget(&source->sequences, range);
+	sections_forget(&source->sections, range);
 	for (size_t i = 0; i < source->watched.count; i++)
 		if (range_covers(range, source->watched.items[i]))
 			publish(source, i, (struct range){ UINT64_MAX, 0 });
@@ -144,7 +144,7 @@ bool source_read(struct source *source, pid_t tid, struct jit_source *code)
 		return false;
 	range.end = MIN(range.end, region->range.end);
 	range.end = space_next_trap(source->space, range);
-	range.end = sequences_next(&source->sequences, range);
+	range.end = sections_next(&source->sections, range);
 	code->bytes = source->window;
 	code->size = range_size(range);
 	code->may_change = region->may_change || source->is_written_unseen;
@@ -161,5 +161,5 @@ void source_free(struct source *source)
 	source_forget_bytes(source, range_at(0, UINT64_MAX));
 	array_free(&source->regions);
 	array_free(&source->watched);
-	array_free(&source->sequences.known);
+	array_free(&source->sections.known);
 }

@@ -4,7 +4,7 @@
 #include "arch/jit.h"
 #include "server/process/space.h"
 #include "server/translate/page.h"
-#include "server/translate/sequence.h"
+#include "server/translate/sections.h"
 
 struct region {
 	struct range range;
@@ -19,7 +19,7 @@ struct source {
 	ARRAY(struct region) regions;
 	ARRAY(struct range) watched; /* our copy of the header's */
 	struct page *pages;
-	struct sequences sequences;
+	struct sections sections;
 	bool is_written_unseen; /* the program has opened its own memory as a file */
 	uint8_t window[JIT_MAX_SPAN];
 };

@@ -341,7 +341,6 @@ void translator_leave(struct runner *runner)
 
 	translator_after_call(runner);
 	give_up_area(runner);
-	runner->thread->keeps_claim = false;
 	DL_DELETE(translator->runners, runner);
 	translator_release(translator);
 }

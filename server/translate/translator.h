@@ -20,10 +20,10 @@ struct runner {
 	struct thread_area area; /* holds the journal's words, once the thread has run translated */
 
 	const char *confinement; /* why it must be stepped, if it is vetted */
-	bool is_vetted, has_run;
+	bool is_vetted;
 	bool must_step;	       /* the next instruction runs in place */
 	bool is_in_quiet_call; /* it counts in `quiet_calls` */
-	unsigned sequence_steps;
+	struct escort escort;
 	struct runner *prev, *next;
 };
 

@@ -18,7 +18,8 @@ def test_exact(check_recording, program, recorder, trace_format, case):
     check_recording([program("awkward.c"), case], recorder, trace_format)
 
 
-@pytest.mark.parametrize("case", ["restartable_sequence", "pushed_flags", "system_call_flags"])
+@pytest.mark.parametrize("case", ["restartable_sequence", "per_cpu_counter", "pushed_flags",
+                                  "system_call_flags"])
 def test_what_stepi_would_disturb(check_recording, program, recorder, case):
     check_recording([program("awkward.c"), case], recorder, "pt", exact=False)
 

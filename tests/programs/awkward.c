@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -168,6 +169,41 @@ static OPAQUE long restartable_sequence(void)
 	return aborted;
 }
 
+static long per_cpu_counts[CPU_SETSIZE];
+
+/* Retries until it gets through, which a preemption at every instruction would never allow. */
+static void *count_on_this_cpu(void *nothing)
+{
+	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+
+	for (int i = 0; i < 20; i++)
+		__asm__ volatile(
+			".pushsection .data; .balign 32; 9: .quad 0, 1f, 2f - 1f, 3f; .popsection;"
+			"0: lea 9b(%%rip), %%rcx; mov %%rcx, %0;"
+			"1: mov %1, %%ecx; mov (%2, %%rcx, 8), %%rdx; inc %%rdx;"
+			"mov %%rdx, (%2, %%rcx, 8); 2: jmp 4f;"
+			".byte 0x0f, 0xb9, 0x3d; .long %c3; 3: jmp 0b; 4:"
+			: "=m"(area->rseq_cs)
+			: "m"(area->cpu_id_start), "r"(per_cpu_counts), "i"(RSEQ_SIG)
+			: "rcx", "rdx", "memory");
+	return nothing;
+}
+
+static long per_cpu_counter(void)
+{
+	pthread_t other;
+	long total = 0;
+
+	if (__rseq_size == 0)
+		return 0;
+	REQUIRE(pthread_create(&other, NULL, count_on_this_cpu, NULL) == 0);
+	count_on_this_cpu(NULL);
+	pthread_join(other, NULL);
+	for (size_t cpu = 0; cpu < COUNT_OF(per_cpu_counts); cpu++)
+		total += per_cpu_counts[cpu];
+	return total;
+}
+
 static volatile long own_traps;
 
 HANDLER(counts_own_steps)
@@ -205,4 +241,5 @@ static long looks_around(void)
 RUN_CASES(CASE(gs_by_system_call), CASE(gs_by_instruction), CASE(gs_with_no_base),
 	  CASE(seccomp_filter), CASE(little_address_space), CASE(restartable_sequence),
 	  CASE(pushed_flags), CASE(system_call_flags), CASE(looks_around), CASE(lenient_filter),
-	  CASE(maps_over_the_cache), CASE(locks_its_memory), CASE(steps_itself))
+	  CASE(maps_over_the_cache), CASE(locks_its_memory), CASE(steps_itself),
+	  CASE(per_cpu_counter))
