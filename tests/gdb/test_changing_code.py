@@ -16,6 +16,11 @@ def test_library_address_is_reused(check_recording, program, recorder):
                     exact=False)
 
 
+def test_threads_reuse_each_others_addresses(check_recording, program):
+    check_recording([program("changing_code.c"), "threads_reuse_addresses"], "translate", "pt",
+                    exact=False)
+
+
 def test_full_cache_is_recycled(debug, program, assert_native_result):
     argv = [program("changing_code.c"), "overflows_the_cache"]
     gdb = debug(argv, "translate")

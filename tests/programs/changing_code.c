@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -159,6 +160,32 @@ static long overflows_the_cache(void)
 	return sum;
 }
 
+/* The kernel hands each thread addresses that another has just used for other code. */
+static void *make_and_run_code(void *first)
+{
+	for (unsigned char i = (unsigned char)(long)first, end = i + 60; i != end; i++) {
+		unsigned char *code = mmap(NULL, PAGE, RW, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		emit(code, i);
+		mprotect(code, PAGE, i % 2 ? RX : RW | RX);
+		REQUIRE(((function)code)() == i);
+		munmap(code, PAGE);
+	}
+	return NULL;
+}
+
+static long threads_reuse_addresses(void)
+{
+	pthread_t threads[3];
+
+	for (long i = 0; i < 3; i++)
+		REQUIRE(pthread_create(&threads[i], NULL, make_and_run_code, (void *)(i * 80)) ==
+			0);
+	for (long i = 0; i < 3; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
+
 /* Takes two libraries. The second lands where the first was. */
 static long reloaded_library(void)
 {
@@ -173,4 +200,5 @@ static long reloaded_library(void)
 
 RUN_CASES(CASE(write_xor_execute), CASE(writable_code), CASE(doubly_mapped),
 	  CASE(made_writable_later), CASE(moved_over), CASE(same_block), CASE(reloaded_library),
-	  CASE(written_by_pwrite), CASE(written_after_seek), CASE(overflows_the_cache))
+	  CASE(threads_reuse_addresses), CASE(written_by_pwrite), CASE(written_after_seek),
+	  CASE(overflows_the_cache))
