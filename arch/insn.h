@@ -28,7 +28,6 @@ struct insn {
 	addr_t target; /* of a conditional or direct branch */
 	uint8_t size;
 	uint8_t kind;	   /* enum insn_kind */
-	bool repeats;	   /* a single step may leave it unfinished */
 	bool pushes_flags; /* a single step leaves the trap flag in the word that it pushes */
 	/* Any trap between such a load and such a store makes the store fail. */
 	bool loads_exclusive, stores_exclusive;

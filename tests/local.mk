@@ -1,6 +1,7 @@
 # A cmocka test is one line: tests/unit/NAME.c is linked with every library of the project.
 check_PROGRAMS =
 check_PROGRAMS += tests/unit/test_agent
+check_PROGRAMS += tests/unit/test_aarch64
 check_PROGRAMS += tests/unit/test_buffer
 check_PROGRAMS += tests/unit/test_codec
 check_PROGRAMS += tests/unit/test_file

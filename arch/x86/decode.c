@@ -4,8 +4,6 @@ enum {
 	OPCODE_GROUP_5 = 0xff, /* an indirect jump or call; ModRM.reg is odd for a far one */
 	OPCODE_RETURN_AND_POP = 0xc2,
 	OPCODE_RETURN = 0xc3,
-	PREFIX_REPNE = 0xf2,
-	PREFIX_REP = 0xf3,
 	SYSCALL_VECTOR = 0x80,
 };
 
@@ -59,28 +57,6 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 	}
 }
 
-/* By opcode, because movsd and cmpsd are also the names of SSE instructions. */
-static bool is_string_operation(const ZydisDecodedInstruction *decoded)
-{
-	uint8_t opcode = decoded->opcode;
-
-	return decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT &&
-	       ((opcode >= 0x6c && opcode <= 0x6f) || /* ins, outs */
-		(opcode >= 0xa4 && opcode <= 0xa7) || /* movs, cmps */
-		(opcode >= 0xaa && opcode <= 0xaf));  /* stos, lods, scas */
-}
-
-static bool has_repeat_prefix(const ZydisDecodedInstruction *decoded)
-{
-	for (unsigned i = 0; i < decoded->raw.prefix_count; i++) {
-		uint8_t prefix = decoded->raw.prefixes[i].value;
-
-		if (prefix == PREFIX_REP || prefix == PREFIX_REPNE)
-			return true;
-	}
-	return false;
-}
-
 static addr_t target_of(const ZydisDecodedInstruction *decoded, addr_t end)
 {
 	addr_t target = end + (addr_t)decoded->raw.imm[0].value.s;
@@ -96,7 +72,6 @@ void x86_classify(const ZydisDecodedInstruction *decoded, addr_t address, struct
 		.address = address,
 		.size = decoded->length,
 		.kind = kind_of(decoded),
-		.repeats = is_string_operation(decoded) && has_repeat_prefix(decoded),
 		.pushes_flags = decoded->mnemonic == ZYDIS_MNEMONIC_PUSHF ||
 				decoded->mnemonic == ZYDIS_MNEMONIC_PUSHFD ||
 				decoded->mnemonic == ZYDIS_MNEMONIC_PUSHFQ,

@@ -48,6 +48,14 @@ bool process_is_visible(const struct process *process)
 	return !process->is_unannounced && !process->is_leaving;
 }
 
+const char *process_strerror(int status)
+{
+	if (status != -ENOEXEC)
+		return strerror(-status);
+	return sizeof(void *) == sizeof(uint32_t) ? "a 64-bit program needs a 64-bit stub"
+						  : "the stub does not know its instruction set";
+}
+
 int process_detect_arch(struct thread *thread)
 {
 	struct arch_port port = thread_port(thread);

@@ -46,6 +46,9 @@ bool process_is_visible(const struct process *process);
 /* Chooses the architecture by a stopped thread. */
 int process_detect_arch(struct thread *thread);
 
+/* As strerror(), but it knows what that call means by -ENOEXEC. */
+const char *process_strerror(int status);
+
 /* A thread that can stand for the process, a stopped one for preference. NULL if all exit. */
 struct thread *process_live_thread(struct process *process);
 

@@ -177,6 +177,8 @@ static void grow(struct planner *planner, const struct insn *first)
 {
 	struct route *route = planner->route;
 
+	if (!first->loads_exclusive)
+		planner->most_ends = MIN(planner->most_ends, (unsigned)ENDS_OF_A_LEAP);
 	route->count = 0;
 	add_end(planner, 0, first, (struct outlook){ 0 });
 	extend(planner, 0, false);
@@ -233,7 +235,6 @@ bool route_plan_leap(struct thread *thread)
 
 	if (!prepare(&planner, thread))
 		return false;
-	planner.most_ends = MIN(planner.most_ends, (unsigned)ENDS_OF_A_LEAP);
 	take_first_branch(&planner, thread);
 	return plan(&planner, thread);
 }

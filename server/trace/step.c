@@ -12,7 +12,6 @@
 enum {
 	INSNS_IN_A_BLOCK = 8, /* its journal takes a word for each instruction, not each block */
 	STEPS_TO_A_RETRY = 256,
-	MOST_WORDS = 1 << 26,
 };
 
 struct stepper {
@@ -67,7 +66,7 @@ static void exec(struct engine *engine, struct thread *thread UNUSED)
 static int start(struct thread *thread, const struct trace_request *request,
 		 struct recorder **result, struct error *error)
 {
-	size_t words = MIN(software_journal_words(request) * INSNS_IN_A_BLOCK, (size_t)MOST_WORDS);
+	size_t words = software_journal_words(&(struct trace_request){ .format = request->format, .size = request->size * INSNS_IN_A_BLOCK });
 	struct stepper *stepper = calloc(1, sizeof(*stepper));
 	int status;
 

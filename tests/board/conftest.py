@@ -1,6 +1,7 @@
 """The fixtures of tests/conftest.py that differ on a board. `make check-board` runs these tests."""
 
 import contextlib
+import functools
 import json
 import shutil
 
@@ -18,9 +19,12 @@ FLAGS = {"probed": ["-O2", "-static"]}  # for tail calls, and a quick start
 def board_folder(tmp_path_factory, program):
     folder = tmp_path_factory.mktemp("board")
     shutil.copy(STUB, folder)
+    build = functools.partial(program, compiler="aarch64-linux-gnu-gcc")
     for name in PROGRAMS:
-        shutil.copy(program(f"{name}.c", "-mbranch-protection=pac-ret", *FLAGS.get(name, []),
-                            compiler="aarch64-linux-gnu-gcc"), folder)
+        shutil.copy(build(f"{name}.c", "-mbranch-protection=pac-ret", *FLAGS.get(name, [])),
+                    folder)
+    # For recording from the first instruction, where the dynamic loader would take minutes.
+    shutil.copy(build("portable.c", "-static"), folder / "static-portable")
     return folder
 
 

@@ -70,11 +70,6 @@ TEST(modes_differ)
 
 TEST(what_stepping_must_know)
 {
-	assert_true(decode(true, "f348ab").repeats);
-	assert_true(decode(false, "f2ae").repeats);
-	assert_false(decode(true, "a4").repeats);
-	assert_false(decode(true, "f390").repeats);	/* pause */
-	assert_false(decode(true, "f30f6fc1").repeats); /* movdqu has the opcode of outs */
 	assert_true(decode(true, "9c").pushes_flags);
 	assert_true(decode(true, "669c").pushes_flags);
 	assert_true(decode(false, "9c").pushes_flags);
