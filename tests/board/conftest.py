@@ -65,11 +65,11 @@ def debug(board, start_stub, closing):
 
 @pytest.fixture
 def oracle(board, run_folder, debug):
-    """The path by stepi under gdbserver. It takes the board's port, so call it before debug()."""
+    """The path by single steps under gdbserver. It takes the board's port, so call it before debug()."""
     def path_of(argv):
         def step(file):
             gdb = debug(argv, None, "/bin/gdbserver")
-            file.write_text(json.dumps(gdb.step_to("done")))
+            file.write_text(json.dumps(gdb.call("step_remotely_to", gdb.address("done"))))
             gdb.run("kill")
             gdb.stub.wait()
         path = json.loads(made_once(run_folder, "oracle", [board.cpu, argv], step).read_text())

@@ -1,23 +1,10 @@
 """A history from the board equals single-stepping under gdbserver, address for address."""
 
-import re
 from collections import Counter
 
 import pytest
 
 from harness.gdb import GdbError
-
-
-def as_gdb_steps(gdb, history):
-    """GDB's stepi takes an exclusive load and all up to its store, or to a way out, as one."""
-    inner = set()
-    for address in set(history) - {None}:
-        if re.search(r"\tlda?x[rp]", gdb.call("describe", [address])[0]):
-            ahead = range(address + 4, address + 64, 4)
-            store = next(at for at, line in zip(ahead, gdb.call("describe", list(ahead)))
-                         if re.search(r"\tstl?x[rp]", line))
-            inner |= set(range(address + 4, store + 4, 4))
-    return [address for address in history if address not in inner]
 
 
 @pytest.fixture
@@ -27,7 +14,7 @@ def check(oracle, debug, assert_native_result):
         gdb = debug(argv, recorder)
         gdb.record("bts")
         gdb.run_to("done")
-        gdb.assert_same_path(as_gdb_steps(gdb, gdb.history()), path)
+        gdb.assert_same_path(gdb.call("without_insides_of_sequences", gdb.history()), path)
         assert_native_result(gdb, argv)
     return compare
 

@@ -87,4 +87,5 @@ class Server:
 class CrossGdb(Gdb):
     def __init__(self, program):
         super().__init__(program, executable="gdb-multiarch")
-        self.run(f"set sysroot {SYSROOT}", "set remotetimeout 60")
+        self.run(f"set sysroot {SYSROOT}", "set remotetimeout 60",
+                 f"source {Path(__file__).with_name('inside_cross_gdb.py')}")

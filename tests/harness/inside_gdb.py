@@ -69,7 +69,8 @@ def impossible_steps(path):
 
 
 def is_caught(signal_name):
-    caught = int(re.search(r"SigCgt:\s*(\w+)", execute("info proc status"))[1], 16)
+    with open(f"/proc/{gdb.selected_inferior().pid}/status") as status:
+        caught = int(re.search(r"SigCgt:\s*(\w+)", status.read())[1], 16)
     return signal_name is not None and caught >> (integer("$_siginfo.si_signo") - 1) & 1
 
 

@@ -123,7 +123,7 @@ TEST(copies_do_what_the_original_did)
 	assert_int_equal(relocate(ADD_X2, ADDRESS + 0x1000), ADD_X2);
 	assert_int_equal(relocate(0x14000002, ADDRESS + 16), 0x17fffffe);
 	assert_int_equal(relocate(0x90000000, ADDRESS + 0x1000), 0xf0ffffe0); /* adrp */
-	assert_int_equal(relocate(ADD_X2, ADDRESS + (1 << 27)), 0);
+	assert_int_equal(relocate(ADD_X2, ADDRESS + (1 << 28)), 0);
 	assert_int_equal(relocate(0x10fffca0, ADDRESS + 16), 0); /* adr */
 	assert_int_equal(relocate(0x58fffc80, ADDRESS + 16), 0); /* ldr of a literal */
 	assert_int_equal(relocate(0x0420bc20, ADDRESS + 16), 0); /* movprfx */
