@@ -122,8 +122,8 @@ struct arch {
 	/* Writes the first `count` slots; zero empties one. install_watches empties them all. */
 	int (*set_waypoints)(const struct arch_port *port, const addr_t *addresses, size_t count);
 	/*
-	 * Takes `outlook` past an instruction. True if that is a conditional or indirect branch which
-	 * is sure to go to `next`.
+	 * Takes `outlook` past an instruction. True if that is a conditional or indirect branch
+	 * which is sure to go to `next`.
 	 */
 	bool (*foresee)(const void *general, struct outlook *outlook, const uint8_t *code,
 			addr_t address, addr_t *next);

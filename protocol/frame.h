@@ -27,7 +27,7 @@ enum frame_event {
 struct frame_reader {
 	size_t limit;
 	bool notifications;
-	bool is_noisy; /* a `#` between frames ends one whose start was damaged */
+	bool is_noisy;	       /* a `#` between frames ends one whose start was damaged */
 	struct buffer payload; /* of the packet or notification last returned */
 
 	enum {

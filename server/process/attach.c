@@ -31,7 +31,8 @@ static int explain_refusal(pid_t pid, pid_t tid, int status, struct error *error
 	bool is_restricted;
 
 	if (status != -EPERM && status != -EACCES)
-		return error_set(error, status, "cannot attach to process %d: %s", pid, process_strerror(status));
+		return error_set(error, status, "cannot attach to process %d: %s", pid,
+				 process_strerror(status));
 	if (status_number(tid, "TracerPid", 10, &tracer_pid) && tracer_pid != 0)
 		return error_set(error, status,
 				 "cannot attach to process %d: it is already traced by process %d",

@@ -214,7 +214,8 @@ void family_on_exec(struct thread *thread)
 	thread_set_state(thread, THREAD_STOPPED);
 	status = replace_space(thread);
 	if (status < 0) {
-		log_notice("cannot follow process %d into its new program: %s", thread->pid, process_strerror(status));
+		log_notice("cannot follow process %d into its new program: %s", thread->pid,
+			   process_strerror(status));
 		thread_ptrace(thread->tid, PTRACE_DETACH, 0, 0);
 		process_destroy(thread->process, NULL);
 		return;

@@ -196,7 +196,8 @@ static int follow_child(struct tracer *tracer, pid_t pid, int link, const struct
 	}
 	if (status < 0) {
 		kill(pid, SIGKILL);
-		error_set(error, status, "cannot trace %s: %s", command->program, process_strerror(status));
+		error_set(error, status, "cannot trace %s: %s", command->program,
+			  process_strerror(status));
 	}
 	return status;
 }

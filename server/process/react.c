@@ -253,8 +253,8 @@ static bool surface(struct thread *thread, struct stop *stop)
 /* A client that found a thread halfway into a call, and called a function, would lose the call. */
 static bool is_passing_through(const struct thread *thread, const struct stop *stop)
 {
-	if (stop->kind != STOP_SYSCALL || thread->event.kind != EVENT_NONE ||
-	    thread->goes_last || thread->process->is_leaving)
+	if (stop->kind != STOP_SYSCALL || thread->event.kind != EVENT_NONE || thread->goes_last ||
+	    thread->process->is_leaving)
 		return false;
 	if (thread->motion == MOTION_SYSCALL)
 		return thread->in_syscall && thread_arch(thread)->syscall_stops_hide_state;

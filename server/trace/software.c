@@ -38,8 +38,11 @@ static void retire(struct engine *engine, struct thread *thread, const struct st
 		journal_add_step(&software->journal, &step->insn, thread_pc(thread));
 		return;
 	}
-	explain_gap(software, thread->motion == MOTION_ROUTE ? "the history has a gap where the stub cannot tell which way the thread went" :
-		    "the history has a gap at an instruction that the stub cannot decode");
+	if (thread->motion == MOTION_ROUTE)
+		explain_gap(software, "the history has a gap where the path cannot be told");
+	else
+		explain_gap(software,
+			    "the history has a gap at an instruction that the stub cannot decode");
 	journal_close(&software->journal);
 	journal_add_note(&software->journal, NOTE_LOST, thread_pc(thread));
 }

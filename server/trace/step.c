@@ -66,7 +66,9 @@ static void exec(struct engine *engine, struct thread *thread UNUSED)
 static int start(struct thread *thread, const struct trace_request *request,
 		 struct recorder **result, struct error *error)
 {
-	size_t words = software_journal_words(&(struct trace_request){ .format = request->format, .size = request->size * INSNS_IN_A_BLOCK });
+	struct trace_request scaled = { .format = request->format,
+					.size = request->size * INSNS_IN_A_BLOCK };
+	size_t words = software_journal_words(&scaled);
 	struct stepper *stepper = calloc(1, sizeof(*stepper));
 	int status;
 

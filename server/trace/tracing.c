@@ -14,9 +14,7 @@ const struct recorder_type *const recorder_types[] = {
 #ifdef HAVE_TRANSLATOR
 	&translate_recorder,
 #endif
-	&leap_recorder, /* where there is no translator */
-	&step_recorder,
-	NULL,
+	&leap_recorder,	     &step_recorder, NULL,
 };
 
 static uint64_t round_size(const struct trace_request *request)

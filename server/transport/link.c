@@ -19,7 +19,8 @@ void link_open(struct link *link, const struct connection *connection)
 			       .is_open = true,
 			       .acknowledges = true,
 			       .logs_packets = link->logs_packets,
-			       .reader = { .limit = PACKET_SIZE, .is_noisy = connection->is_serial } };
+			       .reader = { .limit = PACKET_SIZE,
+					   .is_noisy = connection->is_serial } };
 }
 
 void link_close(struct link *link)
@@ -100,7 +101,7 @@ static enum link_event take_frame(struct link *link, enum frame_event event)
 	case FRAME_CORRUPT:
 		return link->acknowledges ? LINK_IDLE : LINK_CORRUPT;
 	case FRAME_INTERRUPT:
-		/* GDB waits for ever for a stop reply whose start was damaged, until its user does this. */
+		/* GDB never asks again for a stop reply whose start was damaged. */
 		if (link->connection.is_serial)
 			send_again(link);
 		return LINK_INTERRUPT;

@@ -65,7 +65,7 @@ def debug(board, start_stub, closing):
 
 @pytest.fixture
 def oracle(board, run_folder, debug):
-    """The path by single steps under gdbserver. It takes the board's port, so call it before debug()."""
+    """The path by single steps under gdbserver. It needs the port, so call it before debug()."""
     def path_of(argv):
         def step(file):
             gdb = debug(argv, None, "/bin/gdbserver")

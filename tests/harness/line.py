@@ -22,7 +22,8 @@ class Line:
 
     def _carry(self):
         stub, client = (master for master, _ in self._ends)
-        while self._closing not in (ready := select.select([stub, client, self._closing], [], [])[0]):
+        sources = [stub, client, self._closing]
+        while self._closing not in (ready := select.select(sources, [], [])[0]):
             data, is_request = os.read(ready[0], 4096), ready[0] == client
             if is_request:
                 self.requests += data

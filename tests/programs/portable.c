@@ -114,7 +114,7 @@ static long tight_loop(void)
 
 static long crash(void)
 {
-	return *(volatile long *)(middle(1) - middle(1));
+	return *(volatile long *)(middle(1) - 11);
 }
 
 static long becomes(void)
