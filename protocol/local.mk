@@ -3,6 +3,7 @@ libcommon_a_SOURCES += \
 	protocol/codec.c protocol/codec.h \
 	protocol/endpoint.c protocol/endpoint.h \
 	protocol/frame.c protocol/frame.h \
+	protocol/maps_line.c protocol/maps_line.h \
 	protocol/scanner.c protocol/scanner.h \
 	protocol/serial.c protocol/serial.h \
 	protocol/signals.c protocol/signals.h \

@@ -36,11 +36,6 @@ struct capture {
 
 static const struct range everything = { 0, UINT64_MAX };
 
-static int no_memory(const struct capture *capture)
-{
-	return error_system(capture->error, -ENOMEM, "cannot go on recording");
-}
-
 static struct followed_thread *find_thread(const struct capture *capture, pid_t tid)
 {
 	struct followed_thread *thread;
@@ -98,7 +93,7 @@ static int update_threads(struct capture *capture)
 		struct followed_thread *thread = follow(capture, listed);
 
 		if (!thread)
-			return no_memory(capture);
+			return error_no_memory(capture->error);
 		thread->is_listed = true;
 	}
 	forget_ended_threads(capture);
@@ -152,7 +147,7 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 	if (status < 0)
 		return status;
 	if (!array_push(&thread->recorded->pieces, piece))
-		return no_memory(capture);
+		return error_no_memory(capture->error);
 	piece.map->users++;
 	thread->first_hit = piece.end_hit;
 	capture->pieces++;
@@ -209,6 +204,13 @@ static int store(struct capture *capture, pid_t tid,
 		}
 	}
 	return status;
+}
+
+/* Code can also change unseen, through /proc, so all of it is compared once more. */
+static int store_for_good(struct capture *capture)
+{
+	mapped_code_distrust(&capture->code, everything);
+	return store(capture, 0, store_and_finish);
 }
 
 static int take_new_code(struct capture *capture)
@@ -315,7 +317,7 @@ static int end_at_halt(struct capture *capture, const struct halt *halt)
 		ending->value = halt->value;
 		ending->has_fault = target_read_fault(capture->target, &ending->fault);
 	}
-	return store(capture, 0, store_and_finish);
+	return store_for_good(capture);
 }
 
 static void end_with_process(struct capture *capture, const struct halt *halt)
@@ -341,7 +343,7 @@ static int take_halt(struct capture *capture, const struct halt *halt)
 		return store(capture, halt->tid, store_and_finish);
 	case HALT_PROCESS_ENDING:
 		capture->recording->ending.tid = halt->tid;
-		return store(capture, 0, store_and_finish);
+		return store_for_good(capture);
 	case HALT_EXEC_BEGINNING:
 		return store(capture, 0, store_and_go_on);
 	case HALT_CODE_LEAVING:

@@ -86,7 +86,7 @@ static int run_to_exec(struct target *target, pid_t child, int link, const char 
 		       struct error *error)
 {
 	int status, failure = EINTR;
-	struct halt halt;
+	struct halt halt = { 0 };
 	char ready;
 
 	if (read(link, &ready, 1) != 1)

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "client/recording/memory_image.h"
 #include "client/remote/file.h"
+#include "protocol/maps_line.h"
 
 enum {
 	CHUNK_SIZE = 1 << 20 /* code in no file is kept in parts, as most of it stays the same */
@@ -32,11 +34,6 @@ struct survey {
 	struct error *error;
 };
 
-static int no_memory(struct error *error)
-{
-	return error_system(error, -ENOMEM, "cannot list the program's code");
-}
-
 static int read_memory(struct survey *survey, struct range range)
 {
 	buffer_clear(&survey->memory);
@@ -47,7 +44,7 @@ static int read_memory(struct survey *survey, struct range range)
 static int add_region(struct survey *survey, struct region region)
 {
 	if (!array_push(&survey->map->regions, region))
-		return no_memory(survey->error);
+		return error_no_memory(survey->error);
 	if (region.memory)
 		region.memory->users++;
 	return 0;
@@ -121,7 +118,7 @@ static int fetch(struct survey *survey, const struct code_mapping *mapping, cons
 		snprintf(source, sizeof(source), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 			 fetcher->target->tid, mapping->range.start, mapping->range.end);
 	if (!(path = strndup(name, length - suffix)))
-		return no_memory(survey->error);
+		return error_no_memory(survey->error);
 	status = image_fetch(fetcher, path, source, image, survey->error);
 	free(path);
 	return status;
@@ -149,6 +146,7 @@ static int find_image(struct survey *survey, struct code_mapping *mapping, const
 	struct known_file *file;
 	int status;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misreads uthash */
 	HASH_FIND(hh, survey->code->files, &id, sizeof(id), file);
 	if (file && !file->image)
 		return 0;
@@ -160,7 +158,7 @@ static int find_image(struct survey *survey, struct code_mapping *mapping, const
 		if (status < 0 || mapping->equals_image || !is_new)
 			return status;
 	} else if (!(file = add_known_file(survey->code, id))) {
-		return no_memory(survey->error);
+		return error_no_memory(survey->error);
 	}
 	status = fetch(survey, mapping, name, &file->image);
 	mapping->image = file->image;
@@ -198,7 +196,7 @@ static int add_mapping(struct survey *survey, struct code_mapping mapping, const
 	if (status < 0)
 		return status;
 	if (!array_push(&survey->mappings, mapping))
-		return no_memory(survey->error);
+		return error_no_memory(survey->error);
 	region = (struct region){ mapping.range, mapping.image, mapping.offset, NULL };
 	if (mapping.equals_image)
 		return add_region(survey, region);
@@ -206,28 +204,22 @@ static int add_mapping(struct survey *survey, struct code_mapping mapping, const
 							: add_chunks(survey, mapping.range);
 }
 
-static int take_line(struct survey *survey, const char *line)
+static int take_line(struct survey *survey, const char *text)
 {
-	struct scanner text = scanner_over(line, strlen(line)), modes;
-	struct code_mapping mapping = { 0 };
 	size_t count = survey->mappings.count;
-	uint64_t major, minor;
+	struct maps_line line;
 
-	if (!scan_hex(&text, &mapping.range.start) || !scan_char(&text, '-') ||
-	    !scan_hex(&text, &mapping.range.end) || !scan_char(&text, ' ') ||
-	    (modes = scan_field(&text, ' '), scanner_left(&modes) != 4) ||
-	    !scan_hex(&text, &mapping.offset) || !scan_char(&text, ' ') ||
-	    !scan_hex(&text, &major) || !scan_char(&text, ':') || !scan_hex(&text, &minor) ||
-	    !scan_char(&text, ' ') || !scan_decimal(&text, &mapping.inode) ||
-	    mapping.range.end <= mapping.range.start ||
-	    (count > 0 && mapping.range.start < survey->mappings.items[count - 1].range.end))
+	if (!maps_line_parse(scanner_of(text), &line) ||
+	    (count > 0 && line.range.start < survey->mappings.items[count - 1].range.end))
 		return error_set(survey->error, -EPROTO,
-				 "the target's list of mappings has the line '%.80s'", line);
-	if (modes.next[2] != 'x' || strstr(text.next, translator_cache))
+				 "the target's list of mappings has the line '%.80s'", text);
+	if (!(line.protection & PROT_EXEC) || strstr(line.name.next, translator_cache))
 		return 0;
-	mapping.device = major << 32 | minor;
-	mapping.can_change = modes.next[1] == 'w' || modes.next[3] == 's';
-	return add_mapping(survey, mapping, text.next + strspn(text.next, " "));
+	return add_mapping(survey,
+			   (struct code_mapping){ line.range, line.offset, line.device, line.inode,
+						  .can_change = (line.protection & PROT_WRITE) ||
+								line.is_shared },
+			   line.name.next);
 }
 
 static int take_mappings(struct survey *survey)
@@ -268,7 +260,7 @@ int mapped_code_update(struct mapped_code *code, struct error *error)
 	int status;
 
 	if (!survey.map)
-		return no_memory(error);
+		return error_no_memory(error);
 	survey.map->users = 1;
 	status = take_mappings(&survey);
 	if (status == 0 && !(code->map && is_same_map(code->map, survey.map))) {

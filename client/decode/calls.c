@@ -427,7 +427,8 @@ static int grow(struct tree *tree, struct decoder *decoder, const struct recorde
 	int status;
 
 	tree->history = (struct history_sink){ .run = on_run,
-					       .interrupt = on_break, .arrive = on_arrival,
+					       .interrupt = on_break,
+					       .arrive = on_arrival,
 					       .last_hit = tree->stack.sink->hit ? on_hit : NULL };
 	tree->code = &decoder->code;
 	status = history_decode(decoder, thread, from, &tree->history, error);

@@ -25,13 +25,15 @@ void code_free(struct code *code)
 static int load_region(struct loaded_region *loaded, const struct region *region,
 		       struct error *error)
 {
+	struct stored_file *file = region_file(region);
+
 	*loaded = (struct loaded_region){ 0 };
 	if (region->image && !(loaded->module = image_module(region->image, error)))
 		return -EBADMSG;
 	if (loaded->module &&
 	    !elf_file_bias(loaded->module->binary, region->offset, region->range, &loaded->bias))
 		loaded->module = NULL;
-	return stored_file_map(region_file(region), &loaded->file, error);
+	return stored_file_map(file, &loaded->file, error);
 }
 
 int code_use(struct code *code, const struct code_map *map, struct error *error)

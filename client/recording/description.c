@@ -38,8 +38,8 @@ bool description_open(struct description *description, struct recording *recordi
 	json_error_t fault;
 
 	*description = (struct description){ recording, name, .error = error };
-	if (!description_has_memory(description, file != NULL))
-		return false;
+	if (!file)
+		return description_has_memory(description, false);
 	description->status = load(file->path, &text, error);
 	if (description->status == 0 &&
 	    !(description->root =

@@ -48,7 +48,9 @@ void folder_remove(struct folder *folder, struct stored_file *file);
 /* Starts a file. Its name may have one folder in it. */
 int folder_begin(struct folder *folder, struct folder_writer *writer, struct error *error,
 		 const char *name_format, ...) PRINTF_LIKE(4);
-int folder_write(void *writer, const char *data, size_t size, struct error *error);
+
+/* `context` is the writer, so that this can be the sink of a transfer. */
+int folder_write(void *context, const char *data, size_t size, struct error *error);
 
 /* Must follow folder_begin(). If `status` or the closing is a failure, the file is removed. */
 int folder_end(struct folder *folder, struct folder_writer *writer, int status,

@@ -4,36 +4,26 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "protocol/scanner.h"
+#include "protocol/maps_line.h"
 
 enum {
 	ROOM_BEFORE_NAME = 128
 };
 
-static bool parse_line(struct scanner line, struct mapping *mapping)
+static bool parse_line(struct scanner text, struct mapping *mapping)
 {
-	struct scanner modes;
+	struct maps_line line;
 
-	if (!scan_hex(&line, &mapping->range.start) || !scan_char(&line, '-') ||
-	    !scan_hex(&line, &mapping->range.end) || !scan_char(&line, ' '))
+	if (!maps_line_parse(text, &line))
 		return false;
-	modes = scan_field(&line, ' ');
-	if (scanner_left(&modes) != 4)
-		return false;
-	mapping->protection = (modes.next[0] == 'r' ? PROT_READ : 0) |
-			      (modes.next[1] == 'w' ? PROT_WRITE : 0) |
-			      (modes.next[2] == 'x' ? PROT_EXEC : 0);
-	mapping->is_shared = modes.next[3] == 's';
-	scan_field(&line, ' '); /* offset */
-	scan_field(&line, ' '); /* device */
-	scan_field(&line, ' '); /* inode */
-	while (scan_char(&line, ' '))
-		continue;
-	snprintf(mapping->name, sizeof(mapping->name), "%.*s", (int)scanner_left(&line), line.next);
+	mapping->range = line.range;
+	mapping->protection = line.protection;
+	mapping->is_shared = line.is_shared;
+	snprintf(mapping->name, sizeof(mapping->name), "%.*s", (int)scanner_left(&line.name),
+		 line.name.next);
 	return true;
 }
 

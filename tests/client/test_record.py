@@ -70,7 +70,8 @@ def test_crash_after_the_leader_has_exited(recorded, folder):
 @pytest.mark.parametrize("case", ["exec", "exec_in_thread"])
 def test_exec_is_followed(program, recorded, folder, case, trace_format):
     other = program("flow.c", "-static")
-    done = tracectl("record", "-o", folder, "--format", trace_format, recorded, case, other, "calls")
+    done = tracectl("record", "-o", folder, "--format", trace_format,
+                    recorded, case, other, "calls")
     assert done.stdout.startswith("calls: ")
     seen = [entry.get("program") or entry.get("function", "gap") for entry in entries(folder)]
     assert seen.index(case) < seen.index(str(other)) < seen.index("middle")
@@ -125,7 +126,8 @@ def test_separate_debug_file(recorded, folder, tmp_path):
     stripped, debug = tmp_path / "stripped", tmp_path / "symbols/stripped.debug"
     debug.parent.mkdir()
     subprocess.run(["objcopy", "--only-keep-debug", recorded, debug], check=True)
-    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", recorded, stripped], check=True)
+    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", recorded, stripped],
+                   check=True)
     tracectl("record", "-o", folder, "--debug-dir", debug.parent, stripped, "tree")
     debug.unlink()
     assert "inlined:inlined" in tree_under(folder, "tree")

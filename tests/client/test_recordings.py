@@ -75,7 +75,8 @@ def test_overflow_is_a_gap(stored):
 
 
 def test_decoding_noise_makes_progress(stored):
-    trace, good, dice = next(stored.glob("traces/*")).read_bytes(), addresses(stored), random.Random(1)
+    trace, good = next(stored.glob("traces/*")).read_bytes(), addresses(stored)
+    dice = random.Random(1)
     noise = b"".join(trace[:dice.randrange(16, len(trace))] + dice.randbytes(dice.randrange(20))
                      for _ in range(500))
     bundle = bundle_with(stored, noise + bytes(16) + b"\x02\xff" + trace)

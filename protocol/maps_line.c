@@ -1,0 +1,33 @@
+#include "protocol/maps_line.h"
+
+#include <sys/mman.h>
+
+static bool scan_modes(struct scanner *text, struct maps_line *line)
+{
+	struct scanner modes = scan_field(text, ' ');
+
+	if (scanner_left(&modes) != 4)
+		return false;
+	line->protection = (modes.next[0] == 'r' ? PROT_READ : 0) |
+			   (modes.next[1] == 'w' ? PROT_WRITE : 0) |
+			   (modes.next[2] == 'x' ? PROT_EXEC : 0);
+	line->is_shared = modes.next[3] == 's';
+	return true;
+}
+
+bool maps_line_parse(struct scanner text, struct maps_line *line)
+{
+	uint64_t major, minor;
+
+	if (!scan_hex(&text, &line->range.start) || !scan_char(&text, '-') ||
+	    !scan_hex(&text, &line->range.end) || !scan_char(&text, ' ') ||
+	    !scan_modes(&text, line) || !scan_hex(&text, &line->offset) || !scan_char(&text, ' ') ||
+	    !scan_hex(&text, &major) || !scan_char(&text, ':') || !scan_hex(&text, &minor) ||
+	    !scan_char(&text, ' ') || !scan_decimal(&text, &line->inode))
+		return false;
+	while (scan_char(&text, ' '))
+		continue;
+	line->device = major << 32 | minor;
+	line->name = text;
+	return line->range.start < line->range.end;
+}
