@@ -101,7 +101,8 @@ static int update_threads(struct capture *capture)
 }
 
 /* A buffer that is nearly full may have wrapped, and then nothing older leads up to it. */
-static void drop_old_pieces(struct capture *capture, struct followed_thread *thread)
+static void drop_old_pieces(struct capture *capture, struct followed_thread *thread,
+			    uint64_t buffer_size)
 {
 	struct piece *pieces = thread->recorded->pieces.items;
 	size_t count = thread->recorded->pieces.count, dropped = 0;
@@ -110,7 +111,7 @@ static void drop_old_pieces(struct capture *capture, struct followed_thread *thr
 		uint64_t newer = thread->buffer_use - trace_buffer_use(capture->recording->format,
 								       pieces[dropped].trace);
 
-		if (newer < capture->buffer_size / 8 * 7)
+		if (newer < buffer_size / 8 * 7)
 			break;
 		thread->buffer_use = newer;
 		folder_remove(&capture->recording->folder, pieces[dropped].trace);
@@ -141,8 +142,10 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 			       .execs = capture->execs,
 			       .first_hit = thread->first_hit,
 			       .end_hit = capture->harvest.sequence };
-	int status = trace_store(capture->target, capture->recording, capture->pieces, &piece.trace,
-				 capture->error);
+	uint64_t buffer_size = 0;
+	int status = trace_read_size(capture->target, &buffer_size, capture->error)
+			     ?: trace_store(capture->target, capture->recording, capture->pieces,
+					    &piece.trace, capture->error);
 
 	if (status < 0)
 		return status;
@@ -152,7 +155,7 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 	thread->first_hit = piece.end_hit;
 	capture->pieces++;
 	thread->buffer_use += trace_buffer_use(capture->recording->format, piece.trace);
-	drop_old_pieces(capture, thread);
+	drop_old_pieces(capture, thread, buffer_size);
 	return harvest_place(&capture->harvest, capture->target, &thread->recorded->hits,
 			     piece.first_hit, capture->error);
 }

@@ -40,6 +40,12 @@ static int take_size(void *size, const char *element UNUSED, const char **attrib
 	return 0;
 }
 
+int trace_read_size(struct target *target, uint64_t *size, struct error *error)
+{
+	return remote_parse_object(&target->remote, "btrace-conf", "",
+				   &(struct xml_handlers){ .start = take_size }, size, error);
+}
+
 int trace_start(struct target *target, enum recording_format format, uint64_t *size,
 		struct error *error)
 {
@@ -48,7 +54,7 @@ int trace_start(struct target *target, enum recording_format format, uint64_t *s
 
 	return remote_order(remote, error, "Qbtrace-conf:%s:size=0x%" PRIx64, name, *size)
 		?: remote_order(remote, error, "Qbtrace:%s", name)
-		?: remote_parse_object(remote, "btrace-conf", "", &(struct xml_handlers){ .start = take_size }, size, error);
+		?: trace_read_size(target, size, error);
 }
 
 static int bad_trace(struct error *error, const char *fault)

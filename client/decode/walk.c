@@ -51,12 +51,10 @@ static bool can_fall_through(const struct insn *insn)
 	       insn_is_indirect(insn) || insn->target == insn_end(insn);
 }
 
-/* A thread that was stopped in a system call makes it again, and a signal can come first. */
-static void check_join(struct walk *walk, addr_t first, uint64_t offset)
+/* A signal can come between two pieces. A system call that was stopped there starts again. */
+static void check_join(struct walk *walk, addr_t first)
 {
-	if (first != walk->expected_start && first != walk->last.address)
-		walk_gap(walk, offset,
-			 "older trace was overwritten, or a signal came at this point");
+	walk->is_diverted |= first != walk->expected_start && first != walk->last.address;
 	walk->expected_start = 0;
 }
 
@@ -64,7 +62,7 @@ bool walk_straight(struct walk *walk, addr_t first, addr_t last, bool includes_l
 		   uint64_t offset)
 {
 	if (walk->expected_start)
-		check_join(walk, first, offset);
+		check_join(walk, first);
 	while (includes_last || first != last) {
 		const struct block *block = code_block(&walk->decoder->code, first);
 		int index;

@@ -12,7 +12,7 @@ struct walk {
 	uint64_t released;    /* the pages below this have been given back */
 	uint64_t done, total; /* bytes in the earlier pieces, and in all */
 
-	addr_t expected_start; /* if not zero, the piece must start here to join the last one */
+	addr_t expected_start; /* if not zero, where the last piece left the thread */
 	bool is_diverted;
 	bool is_in_gap;
 	struct insn last; /* the last that ran */

@@ -222,6 +222,8 @@ bool replay_journal(const struct journal *journal, struct bookmark from, struct 
 	journal->table->replays++;
 	if (from.pc)
 		begin(&replay);
+	if (from.position < journal_oldest(journal))
+		lose(&replay);
 	take_words(&replay, MAX(from.position, journal_oldest(journal)), journal->end);
 	arrive(&replay, journal->pc, ENTERED_ANYHOW);
 	begin(&replay);

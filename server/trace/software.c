@@ -102,6 +102,16 @@ void software_restart(struct software_recorder *software, struct block_table *ta
 	journal_restart(&software->journal, table, thread_pc(software->recorder.thread));
 	software->last_read.position = 0;
 	software->has_been_read = false;
+	software->cleared = (struct bookmark){ 0 };
+}
+
+void software_clear(struct recorder *recorder)
+{
+	struct software_recorder *software =
+		CONTAINER_OF(recorder, struct software_recorder, recorder);
+
+	software_restart(software, software->journal.table);
+	software->cleared = (struct bookmark){ software->journal.end, software->journal.pc };
 }
 
 static void replay(struct software_recorder *software, struct bookmark from, struct flow_sink *sink)
@@ -168,7 +178,8 @@ static int read_newest(struct software_recorder *software, struct trace *trace)
 	uint64_t words = size / BUFFER_BYTES_PER_SAMPLED_WORD;
 
 	for (;;) {
-		struct bookmark from = { journal->end - MIN(words, held), 0 };
+		struct bookmark from = words < held ? (struct bookmark){ journal->end - words, 0 }
+						    : software->cleared;
 		int status = (software->recorder.request.format == TRACE_BTS
 				      ? encode_bts
 				      : encode_pt)(software, from, trace);

@@ -13,6 +13,7 @@ struct software_recorder {
 	struct journal journal;
 
 	struct bookmark last_read;
+	struct bookmark cleared; /* where a client last emptied the trace; else zeroed */
 	bool has_been_read;
 	const char *gap_reason; /* of the latest gap */
 };
@@ -34,6 +35,9 @@ void software_finish(struct software_recorder *software);
 
 /* Forgets the history, and goes on in `table`. For an exec. */
 void software_restart(struct software_recorder *software, struct block_table *table);
+
+/* Forgets the history. Until the buffer is full, a read then shows any loss since this moment. */
+void software_clear(struct recorder *recorder);
 
 int software_read(struct recorder *recorder, enum trace_extent extent, bool peek,
 		  struct trace *trace, struct error *error);

@@ -172,10 +172,7 @@ int tracing_clear(struct thread *thread, struct error *error)
 	if (check_recording(thread, error) < 0)
 		return -ENOENT;
 	if (thread->recorder->type != &hardware_recorder) {
-		struct software_recorder *software =
-			CONTAINER_OF(thread->recorder, struct software_recorder, recorder);
-
-		software_restart(software, software->journal.table);
+		software_clear(thread->recorder);
 		return 0;
 	}
 	old = *thread->recorder;

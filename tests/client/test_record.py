@@ -99,6 +99,19 @@ def test_generated_code_is_kept_as_it_ran(recorded, folder, trace_format):
         "nop", "ret", "nop", "nop", "ret", "nop", "nop", "nop", "ret"]
 
 
+def test_a_signal_between_pieces_is_no_gap(recorded, folder, trace_format):
+    tracectl("record", "-o", folder, "--format", trace_format, recorded, "signal_between")
+    seen = functions(folder)
+    assert seen.count("second") == 5 and "gap" not in seen
+
+
+def test_a_loss_between_pieces_is_a_gap(recorded, folder):
+    tracectl("record", "-o", folder, "--recorder=translate", "--buffer-size=4K", "--until=third",
+             recorded, "silent_stretch")
+    assert [name for name in functions(folder) if name in ("first", "second", "gap", "third")] == [
+        "first", "gap", "third"]
+
+
 def test_old_pieces_are_dropped(recorded, folder):
     tracectl("record", "-o", folder, "--buffer-size", "4K", recorded, "generated", 300)
     traces = list(folder.glob("traces/*"))

@@ -225,6 +225,42 @@ static long generated(void)
 	return munmap(code, 4096);
 }
 
-RUN_CASES(CASE(tree), CASE(handled), CASE(escaped), CASE(fault), CASE(assertion), CASE(overflow),
-	  CASE(threads), CASE(leader_exits), CASE(exec), CASE(exec_in_thread), CASE(forked),
-	  CASE(killed), CASE(echo), CASE(waiting), CASE(generated))
+static void *map_code(void)
+{
+	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Storing a trace takes longer than the timer, so its signal comes between two pieces. */
+static long signal_between(void)
+{
+	signal(SIGALRM, on_signal);
+	for (int i = 0; i < 5; i++) {
+		void *code = map_code();
+		long before = total;
+
+		ualarm(500, 0);
+		munmap(code, 4096);
+		while (total == before)
+			usleep(1000);
+	}
+	return total;
+}
+
+/* Plain instructions take no room in PT, so the stub's own journal wraps before the buffer does. */
+static long silent_stretch(void)
+{
+	first();
+	munmap(map_code(), 4096);
+	second();
+	__asm__ volatile("mov $4000, %%ecx; 1: .rept 2000; nop; .endr; dec %%ecx; jnz 1b"
+			 :
+			 :
+			 : "ecx", "cc");
+	third();
+	return total;
+}
+
+RUN_CASES(CASE(signal_between), CASE(silent_stretch), CASE(tree), CASE(handled), CASE(escaped),
+	  CASE(fault), CASE(assertion), CASE(overflow), CASE(threads), CASE(leader_exits),
+	  CASE(exec), CASE(exec_in_thread), CASE(forked), CASE(killed), CASE(echo), CASE(waiting),
+	  CASE(generated))
