@@ -218,12 +218,11 @@ static int store_for_good(struct capture *capture)
 
 static int take_new_code(struct capture *capture)
 {
-	if (capture->probes.wishes->count == 0)
-		return 0;
 	return mapped_code_update(&capture->code, capture->error)
 		       ?: probes_update(&capture->probes, capture->code.map, capture->error);
 }
 
+/* The files are copied now, as a long run may see them deleted. */
 static int catch_losses(struct capture *capture)
 {
 	return remote_order(&capture->target->remote, capture->error, "QCatchTraceLoss:1%s",

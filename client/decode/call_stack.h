@@ -8,6 +8,7 @@ struct linkage {
 	enum call_kind kind;
 	addr_t return_address; /* zero if unknown */
 	struct source_line from;
+	bool is_forwarded;	 /* through a PLT stub or the like */
 	struct insn interrupted; /* for a signal handler: the last instruction before it */
 };
 

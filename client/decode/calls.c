@@ -175,11 +175,22 @@ static void take_forwarding(struct tree *tree, const struct place *place)
 {
 	struct linkage linkage = top_function(tree)->linkage;
 
+	linkage.is_forwarded = true;
 	stack_pop_through(&tree->stack, top_function(tree));
 	if (linkage.kind == CALL_TAIL && tree->stack.frames.count > 0)
 		take_tail_call(tree, place, linkage.from);
 	else
 		enter(tree, place, &linkage);
+}
+
+/* In a stripped loader the lazy binder has no name. It comes after a stub, and jumps by pointer. */
+static bool is_forwarding(const struct tree *tree, const struct frame *frame,
+			  const struct place *place)
+{
+	return role_of(frame->function) == ROLE_FORWARDS ||
+	       (frame->linkage.is_forwarded &&
+		(!frame->function || frame->function->kind == SYMBOL_UNNAMED) &&
+		tree->last.kind == INSN_INDIRECT_JUMP && is_entry(place));
 }
 
 static void take_jump(struct tree *tree, const struct place *place)
@@ -189,7 +200,7 @@ static void take_jump(struct tree *tree, const struct place *place)
 	if (function->function == place_function(place)) {
 		if (place->address <= tree->last.address)
 			function->lap = ++tree->stack.laps;
-	} else if (role_of(function->function) == ROLE_FORWARDS) {
+	} else if (is_forwarding(tree, function, place)) {
 		take_forwarding(tree, place);
 	} else if (is_entry(place) || !place->symbol || tree->last.kind != INSN_INDIRECT_JUMP) {
 		take_tail_call(tree, place, tree->last_line);

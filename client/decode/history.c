@@ -48,7 +48,7 @@ static int decode_with_hits(struct walk *walk, struct hit_places *places, uint64
 
 static void join_pieces(struct walk *walk, const struct piece *next)
 {
-	walk->expected_start = walk->expected_start ?: next->start;
+	walk->expected_start = next->start;
 	if (next->execs == walk->piece->execs)
 		return;
 	walk->is_in_gap = false;

@@ -3,13 +3,14 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 from collections import Counter
 
 import pytest
 
 from harness import BUILD, TIMEOUT
-from harness.tracectl import TRACECTL, addresses, entries, tracectl, tree_under
+from harness.tracectl import TRACECTL, addresses, entries, manifest, tracectl, tree_under
 
 STEPS = "first", "second", "third"
 
@@ -47,8 +48,14 @@ def test_call_tree_after_longjmp(record, program):
     assert depths["done"] == depths["long_jump"] == depths["begin"]
 
 
-def test_call_tree_through_exceptions_and_lazy_binding(record, program):
-    folder = record(program("exceptions.cc", "-Wl,-z,lazy"), "throw_and_catch")
+@pytest.mark.parametrize("is_stripped", [False, True])
+def test_call_tree_through_exceptions_and_lazy_binding(record, program, folder, is_stripped):
+    shutil.copytree(record(program("exceptions.cc", "-Wl,-z,lazy"), "throw_and_catch"), folder)
+    if is_stripped:
+        description = manifest(folder)
+        for image in description["images"]:
+            image.pop("debug", None)
+        (folder / "recording.json").write_text(json.dumps(description))
     assert tree_under(folder, "throw_and_catch()", "fail()", "__cxa_throw", "__cxa_begin_catch",
                       "_Unwind_Resume") == [
         "fail()", " __cxa_throw", "fail():resumed", " _Unwind_Resume", "__cxa_begin_catch"]

@@ -185,10 +185,12 @@ def test_program_has_the_terminal(recorded, folder):
     assert "first" in functions(folder)
 
 
-def attach(spawn, recorded, folder):
+def attach(spawn, recorded, folder, prepare=None):
     """Returns once a call of first() has been recorded."""
     process = spawn(recorded, "waiting")
     process.expect("ready")
+    if prepare:
+        prepare()
     recorder = spawn(TRACECTL, "record", "-o", folder, "--attach", process.pid)
     wait_for(lambda: "TracerPid:\t0" not in process.proc("status"), "the stub")
     process.send("x")
@@ -208,9 +210,11 @@ def test_attach_and_leave(spawn, recorded, folder):
     assert [call["depth"] for call in calls if call["function"] == "first"] == [1]
 
 
-def test_attach_to_a_deleted_program(spawn, recorded, folder, tmp_path):
-    process, recorder = attach(spawn, shutil.copy(recorded, tmp_path / "gone"), folder)
-    (tmp_path / "gone").unlink()
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_attach_to_a_deleted_program(spawn, recorded, folder, tmp_path, when):
+    gone = shutil.copy(recorded, tmp_path / "gone")
+    process, recorder = attach(spawn, gone, folder, gone.unlink if when == "before" else None)
+    gone.unlink(missing_ok=True)
     process.send(".")
     assert recorder.wait() == 0
     assert "second" in functions(folder)

@@ -225,9 +225,15 @@ static long generated(void)
 	return munmap(code, 4096);
 }
 
-static void *map_code(void)
+static void *run_new_code(void)
 {
-	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	unsigned char *code =
+		mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	*code = 0xc3; /* ret */
+	mprotect(code, 4096, PROT_READ | PROT_EXEC);
+	((void (*)(void))code)();
+	return code;
 }
 
 /* Storing a trace takes longer than the timer, so its signal comes between two pieces. */
@@ -235,7 +241,7 @@ static long signal_between(void)
 {
 	signal(SIGALRM, on_signal);
 	for (int i = 0; i < 5; i++) {
-		void *code = map_code();
+		void *code = run_new_code();
 		long before = total;
 
 		ualarm(500, 0);
@@ -250,7 +256,7 @@ static long signal_between(void)
 static long silent_stretch(void)
 {
 	first();
-	munmap(map_code(), 4096);
+	munmap(run_new_code(), 4096);
 	second();
 	__asm__ volatile("mov $4000, %%ecx; 1: .rept 2000; nop; .endr; dec %%ecx; jnz 1b"
 			 :
