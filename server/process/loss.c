@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "server/process/mappings.h"
+#include "server/process/registers.h"
 
 enum {
 	NONE = -1
@@ -72,17 +73,19 @@ static void on_entry(struct thread *thread, const struct risky_call *risky,
 	event_post(thread, event);
 }
 
-void loss_on_syscall(struct thread *thread, const struct syscall_call *call)
+void loss_on_syscall(struct thread *thread)
 {
 	for (size_t i = 0; i < COUNT_OF(risky_calls); i++) {
 		const struct risky_call *risky = &risky_calls[i];
 
-		if (number_for(thread_arch(thread), risky) != call->number)
+		if (number_for(thread_arch(thread), risky) != thread->syscall_number)
 			continue;
 		if (thread->in_syscall) {
+			struct syscall_call call = thread_syscall(thread);
+
 			thread->is_making_code = risky->protection >= 0 &&
-						 (call->arguments[risky->protection] & PROT_EXEC);
-			on_entry(thread, risky, call->arguments);
+						 (call.arguments[risky->protection] & PROT_EXEC);
+			on_entry(thread, risky, call.arguments);
 		} else if (thread->is_making_code && thread->process->caught_syscalls.new_code) {
 			event_post(thread, (struct event){ .kind = EVENT_NEW_CODE });
 		}

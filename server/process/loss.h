@@ -19,7 +19,7 @@ enum loss_kind {
 void loss_catch(struct process *process, bool also_new_code);
 
 /* At a stop in one of those calls, posts EVENT_LOSS or EVENT_NEW_CODE if that is due. */
-void loss_on_syscall(struct thread *thread, const struct syscall_call *call);
+void loss_on_syscall(struct thread *thread);
 
 /* Whether delivering `signal` would end the process. */
 bool loss_is_fatal_signal(const struct thread *thread, int signal);

@@ -155,7 +155,7 @@ static void on_syscall(struct thread *thread)
 	}
 	/* sigreturn wipes the number from the registers, so the one from the entry is used. */
 	if (thread->process->caught_syscalls.losses)
-		loss_on_syscall(thread, &call);
+		loss_on_syscall(thread);
 	else if (syscall_set_has(&thread->process->caught_syscalls, thread->syscall_number))
 		post(thread, thread->in_syscall ? EVENT_SYSCALL_ENTRY : EVENT_SYSCALL_RETURN,
 		     (int)thread->syscall_number);

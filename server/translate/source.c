@@ -68,6 +68,10 @@ void source_forget_mappings(struct source *source, struct range range)
 	source_forget_bytes(source, range);
 	forget_regions(source, range);
 	sections_forget(&source->sections, range);
+}
+
+void source_unwatch(struct source *source, struct range range)
+{
 	for (size_t i = 0; i < source->watched.count; i++)
 		if (range_covers(range, source->watched.items[i]))
 			publish(source, i, (struct range){ UINT64_MAX, 0 });

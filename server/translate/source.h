@@ -35,4 +35,7 @@ void source_watch(struct source *source, struct range range);
 
 void source_forget_bytes(struct source *source, struct range range);
 void source_forget_mappings(struct source *source, struct range range);
+
+/* Only once the call is done: a signal can put it off, and it must be watched when it comes. */
+void source_unwatch(struct source *source, struct range range);
 void source_free(struct source *source);

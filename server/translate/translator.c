@@ -197,13 +197,16 @@ enum entry translator_prepare(struct runner *runner)
 	return runner->area.view ? ENTRY_RUN : give_area(runner);
 }
 
-static void forget_mappings(struct translator *translator, const struct syscall_call *call)
+static void forget_mappings(struct translator *translator, const struct syscall_call *call,
+			    bool is_done)
 {
 	struct range ranges[2];
 
 	for (size_t i = call_remaps(call, ranges); translator->is_mapped && i-- > 0;) {
 		cache_drop(&translator->cache, ranges[i]);
 		source_forget_mappings(&translator->cache.source, ranges[i]);
+		if (is_done)
+			source_unwatch(&translator->cache.source, ranges[i]);
 	}
 }
 
@@ -242,7 +245,7 @@ bool translator_before_call(struct runner *runner, const struct syscall_call *ca
 		translator->quiet_calls++;
 	}
 	/* Afterwards is too late: by then another thread may have put new code at the address. */
-	forget_mappings(translator, call);
+	forget_mappings(translator, call, false);
 	return true;
 }
 
@@ -287,7 +290,7 @@ static void syscall_done(struct space_observer *observer, struct thread *thread,
 		translator_release(translator);
 		return;
 	}
-	forget_mappings(translator, call);
+	forget_mappings(translator, call, true);
 	note_memory_file(translator, call, thread->tid);
 	if (!call_confines(call))
 		return;
