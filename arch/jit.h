@@ -76,7 +76,7 @@ struct jit_source {
 	addr_t start;
 	const uint8_t *bytes;
 	size_t size;
-	bool is_indirect;
+	bool is_indirect, starts_at_breakpoint;
 	bool may_change;  /* the program can write to it, so the copy must check */
 	bool is_on_stack; /* even a push may do so */
 

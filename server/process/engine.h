@@ -31,6 +31,12 @@ struct engine {
 	/* The last thing before any resume. ENTRY_RUN and ENTRY_LEAP need `may_run`. */
 	enum entry (*enter)(struct engine *engine, struct thread *thread, bool may_run);
 
+	/*
+	 * In place of `enter`, takes a thread past the breakpoint that it has dealt with and lets
+	 * it run. False if it must be stepped over instead. `settle` clears `passing`. Optional.
+	 */
+	bool (*pass)(struct engine *engine, struct thread *thread);
+
 	/* The first thing at the stop after ENTRY_RUN. It may change what the stop is taken for. */
 	void (*settle)(struct engine *engine, struct thread *thread, struct stop *stop);
 

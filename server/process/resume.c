@@ -91,11 +91,21 @@ static bool may_run_freely(struct thread *thread)
 	return thread->wish.kind == WISH_RUN || fence_admits(thread);
 }
 
-/* A recorder would see the detour's addresses, and a step must end in the program's own code. */
-static bool may_take_detour(const struct thread *thread)
+/* Gets past a breakpoint with no second stop, and with the other threads left running. */
+static bool run_past(struct thread *thread, struct breakpoint *obstacle)
 {
-	return thread->wish.kind == WISH_RUN && !thread->reports_steps && !thread->recorder &&
-	       !thread->engine && thread_space(thread)->claimant != thread;
+	struct engine *engine = thread->engine;
+
+	/* A step must end in the program's own code. */
+	if (thread->wish.kind != WISH_RUN || thread->reports_steps ||
+	    thread_space(thread)->claimant == thread)
+		return false;
+	/* A recorder would see a detour's addresses. */
+	if (engine ? !engine->pass || !engine->pass(engine, thread)
+		   : thread->recorder || !detour_enter(thread, obstacle))
+		return false;
+	move(thread, engine ? MOTION_ENGINE : MOTION_RUN);
+	return true;
 }
 
 static void resume(struct thread *thread)
@@ -104,10 +114,8 @@ static void resume(struct thread *thread)
 	struct engine *engine = thread->engine;
 	bool may_run = !obstacle && may_run_freely(thread), may_leap = false;
 
-	if (obstacle && may_take_detour(thread) && detour_enter(thread, obstacle)) {
-		move(thread, MOTION_RUN);
+	if (obstacle && run_past(thread, obstacle))
 		return;
-	}
 	if (obstacle && !space_claim(thread))
 		return;
 	if (thread->signal && !thread->in_signal_stop) {

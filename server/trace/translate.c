@@ -20,6 +20,11 @@ static enum entry enter(struct engine *engine, struct thread *thread UNUSED, boo
 	return runner_enter(&translating_of(engine)->runner, may_run);
 }
 
+static bool pass(struct engine *engine, struct thread *thread UNUSED)
+{
+	return runner_pass(&translating_of(engine)->runner);
+}
+
 static void settle(struct engine *engine, struct thread *thread UNUSED, struct stop *stop)
 {
 	runner_settle(&translating_of(engine)->runner, stop);
@@ -82,6 +87,7 @@ static int start(struct thread *thread, const struct trace_request *request,
 		return status;
 	}
 	translating->software.engine.enter = enter;
+	translating->software.engine.pass = pass;
 	translating->software.engine.settle = settle;
 	translating->software.engine.exec = exec;
 	join(translating, translator, thread);

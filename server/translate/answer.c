@@ -18,12 +18,13 @@ static struct translator *translator_of(struct service *service)
 static uint32_t look_up(struct runner *runner, uint32_t question, addr_t target)
 {
 	struct cache *cache = &runner->translator->cache;
+	enum way way = question & ASK_INDIRECT ? WAY_INDIRECT : WAY_DIRECT;
 
 	if (question & ASK_SYSCALL)
 		return 0;
 	if (question & ASK_STALE)
-		cache_drop_place(cache, target, question & ASK_INDIRECT);
-	return cache_provide(cache, runner->thread->tid, target, question & ASK_INDIRECT);
+		cache_drop_place(cache, target, way);
+	return cache_provide(cache, runner->thread->tid, target, way);
 }
 
 /* Where spinning keeps failing, the stub has no CPU of its own, and it is tried only now and then.

@@ -33,14 +33,16 @@ static void add_exits(struct cache *cache, uint32_t fragment, const struct jit_f
 		      const struct insn *last, uint32_t hops)
 {
 	for (unsigned i = code->exit_count; i-- > 0;) {
-		uint32_t place = place_find_or_add(&cache->places, code->exits[i].target, false);
+		uint32_t place =
+			place_find_or_add(&cache->places, code->exits[i].target, WAY_DIRECT);
 
 		links_add_branch(cache, fragment, code->exits[i].site, place);
 		foresee(cache, place, hops + 1);
 	}
 	if (last->kind == INSN_CALL || last->kind == INSN_INDIRECT_CALL ||
 	    last->kind == INSN_SYSCALL)
-		foresee(cache, place_find_or_add(&cache->places, insn_end(last), true), hops + 1);
+		foresee(cache, place_find_or_add(&cache->places, insn_end(last), WAY_INDIRECT),
+			hops + 1);
 }
 
 static bool has_room_for_fragment(struct cache *cache)
@@ -90,7 +92,8 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 	struct block *block;
 
 	source.start = place_at(&cache->places, place)->address;
-	source.is_indirect = place_at(&cache->places, place)->is_indirect;
+	source.is_indirect = place_at(&cache->places, place)->way == WAY_INDIRECT;
+	source.starts_at_breakpoint = place_at(&cache->places, place)->way == WAY_PAST_BREAKPOINT;
 	if (!read_code(cache, tid, &source) || !(page = page_for(cache, source.start)) ||
 	    !(block = block_create(cache->blocks, source.insns, source.count,
 				   source.is_indirect ? ENTERED_INDIRECTLY : ENTERED_DIRECTLY)))
@@ -117,13 +120,13 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 	links_connect(cache, page->first);
 }
 
-uint32_t cache_provide(struct cache *cache, pid_t tid, addr_t address, bool is_indirect)
+uint32_t cache_provide(struct cache *cache, pid_t tid, addr_t address, enum way way)
 {
 	uint32_t place, fragment;
 
 	if (!has_room_for_fragment(cache))
 		return 0;
-	place = place_find_or_add(&cache->places, address, is_indirect);
+	place = place_find_or_add(&cache->places, address, way);
 	if (!place_at(&cache->places, place)->fragment) {
 		cache->ahead.count = cache->ahead_done = 0;
 		cache->misses++;
@@ -185,9 +188,9 @@ bool cache_drop(struct cache *cache, struct range range)
 	return dropping.has_dropped;
 }
 
-void cache_drop_place(struct cache *cache, addr_t address, bool is_indirect)
+void cache_drop_place(struct cache *cache, addr_t address, enum way way)
 {
-	uint32_t place = place_find(&cache->places, address, is_indirect);
+	uint32_t place = place_find(&cache->places, address, way);
 
 	if (place && place_at(&cache->places, place)->fragment)
 		links_disconnect(cache, place_at(&cache->places, place)->fragment);

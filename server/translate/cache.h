@@ -63,14 +63,14 @@ void cache_free(struct cache *cache);
 void cache_empty(struct cache *cache);
 
 /* The offset of the code for `address`, made now if need be. Zero if it cannot be made now. */
-uint32_t cache_provide(struct cache *cache, pid_t tid, addr_t address, bool is_indirect);
+uint32_t cache_provide(struct cache *cache, pid_t tid, addr_t address, enum way way);
 
 /* Translates one fragment that may be needed soon. False if there is none in sight. */
 bool cache_work_ahead(struct cache *cache);
 
 /* Drops the fragments made from `range`. Returns whether there were any. */
 bool cache_drop(struct cache *cache, struct range range);
-void cache_drop_place(struct cache *cache, addr_t address, bool is_indirect);
+void cache_drop_place(struct cache *cache, addr_t address, enum way way);
 
 /* False if `pc` is not in translated code. */
 bool cache_locate(const struct cache *cache, addr_t pc, struct whereabouts *whereabouts);

@@ -71,7 +71,7 @@ void links_connect(struct cache *cache, uint32_t number)
 
 	place->fragment = number;
 	aim_branches(cache, fragment->place);
-	if (!place->is_indirect)
+	if (place->way != WAY_INDIRECT)
 		return;
 	jit_aim(&cache->jit, fragment->chain, jit_dispatch_miss());
 	replace_in_chain(cache, place->address % JIT_BUCKETS, 0, number);
@@ -85,7 +85,7 @@ void links_disconnect(struct cache *cache, uint32_t number)
 	place->fragment = 0;
 	fragment->is_dropped = true;
 	aim_branches(cache, fragment->place);
-	if (place->is_indirect)
+	if (place->way == WAY_INDIRECT)
 		replace_in_chain(cache, place->address % JIT_BUCKETS, number,
 				 fragment->next_in_chain);
 }

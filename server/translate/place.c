@@ -37,24 +37,23 @@ bool places_reserve(struct places *places, size_t extra)
 	return array_reserve(&places->all, extra);
 }
 
-uint32_t place_find(const struct places *places, addr_t address, bool is_indirect)
+uint32_t place_find(const struct places *places, addr_t address, enum way way)
 {
 	uint32_t number = places->buckets ? *bucket_of(places, address) : 0;
 
 	while (number && (place_at(places, number)->address != address ||
-			  place_at(places, number)->is_indirect != is_indirect))
+			  place_at(places, number)->way != way))
 		number = place_at(places, number)->next_in_bucket;
 	return number;
 }
 
-uint32_t place_find_or_add(struct places *places, addr_t address, bool is_indirect)
+uint32_t place_find_or_add(struct places *places, addr_t address, enum way way)
 {
-	uint32_t number = place_find(places, address, is_indirect);
+	uint32_t number = place_find(places, address, way);
 
 	if (number)
 		return number;
-	places->all.items[places->all.count++] =
-		(struct place){ .address = address, .is_indirect = is_indirect };
+	places->all.items[places->all.count++] = (struct place){ .address = address, .way = way };
 	add_to_bucket(places, (uint32_t)places->all.count);
 	return (uint32_t)places->all.count;
 }

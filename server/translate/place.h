@@ -4,11 +4,19 @@
 #include "base/address.h"
 #include "base/array.h"
 
+/* How a place is reached. Each way has a fragment of its own. */
+enum way {
+	WAY_DIRECT,
+	WAY_INDIRECT,
+	WAY_PAST_BREAKPOINT, /* by the stub alone, for a thread that has hit the one there */
+};
+
 struct place {
 	addr_t address;
 	uint32_t next_in_bucket;
 	uint32_t fragment, first_branch; /* zero for none */
-	bool is_indirect, has_stub;
+	uint8_t way;			 /* enum way */
+	bool has_stub;
 	bool is_foreseen; /* it has been tried ahead of need */
 };
 
@@ -27,9 +35,9 @@ static inline struct place *place_at(const struct places *places, uint32_t numbe
 bool places_reserve(struct places *places, size_t extra);
 
 /* Zero if there is none. */
-uint32_t place_find(const struct places *places, addr_t address, bool is_indirect);
+uint32_t place_find(const struct places *places, addr_t address, enum way way);
 
 /* There must be room for one more. */
-uint32_t place_find_or_add(struct places *places, addr_t address, bool is_indirect);
+uint32_t place_find_or_add(struct places *places, addr_t address, enum way way);
 
 void places_free(struct places *places);

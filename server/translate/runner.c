@@ -25,15 +25,16 @@ static enum entry step_in_place(struct runner *runner)
 	return ENTRY_STEP;
 }
 
-static enum entry restart_call(struct runner *runner, void *general)
+static enum entry restart_call(struct runner *runner)
 {
+	void *general = registers_edit(runner->thread, REGSET_GENERAL);
 	struct cache *cache = &runner->translator->cache;
 	size_t number = (size_t)thread_syscall(runner->thread).number % JIT_SYSCALLS;
 	uint8_t last[ARCH_MAX_BREAKPOINT_SIZE];
 	const struct arch *arch = thread_arch(runner->thread);
 
 	/* It may be a 32-bit call, whose number means something else to our instruction. */
-	if (cache->source.header->syscalls[number] != SYSCALL_FREE ||
+	if (!general || cache->source.header->syscalls[number] != SYSCALL_FREE ||
 	    space_read(cache->source.space, thread_pc(runner->thread) - arch->syscall_size, last,
 		       arch->syscall_size) < 0 ||
 	    memcmp(last, arch->syscall_code, arch->syscall_size) != 0)
@@ -43,33 +44,45 @@ static enum entry restart_call(struct runner *runner, void *general)
 	return ENTRY_RUN;
 }
 
-static enum entry run_translated(struct runner *runner)
+static bool enter_cache(struct runner *runner, enum way way)
 {
 	struct cache *cache = &runner->translator->cache;
 	struct thread *thread = runner->thread;
-	enum entry entry = translator_prepare(runner);
-	uint32_t offset;
-	void *general;
+	uint32_t offset = cache_provide(cache, thread->tid, thread_pc(thread), way);
+	void *general = offset ? registers_edit(thread, REGSET_GENERAL) : NULL;
 
-	if (entry != ENTRY_RUN || thread->state != THREAD_STOPPED ||
-	    !(general = registers_edit(thread, REGSET_GENERAL)))
+	if (general)
+		jit_enter(&cache->jit, general, runner->area.view, runner->area.address,
+			  journal_lend(runner->journal), offset);
+	runner->is_passing = general && way == WAY_PAST_BREAKPOINT;
+	return general != NULL;
+}
+
+static bool may_translate(struct runner *runner)
+{
+	const void *general = registers_view(runner->thread, REGSET_GENERAL);
+
+	return general && !runner->must_step && thread_arch(runner->thread)->is_native &&
+	       jit_can_enter(general);
+}
+
+static enum entry run_translated(struct runner *runner)
+{
+	enum entry entry = translator_prepare(runner);
+
+	if (entry != ENTRY_RUN || runner->thread->state != THREAD_STOPPED)
 		return entry == ENTRY_WAIT ? entry : ENTRY_STEP;
-	if (thread_will_restart_syscall(thread))
-		return restart_call(runner, general);
-	if (!(offset = cache_provide(cache, thread->tid, thread_pc(thread), false)))
-		return ENTRY_STEP;
-	jit_enter(&cache->jit, general, runner->area.view, runner->area.address,
-		  journal_lend(runner->journal), offset);
-	return ENTRY_RUN;
+	if (thread_will_restart_syscall(runner->thread))
+		return restart_call(runner);
+	return enter_cache(runner, WAY_DIRECT) ? ENTRY_RUN : ENTRY_STEP;
 }
 
 enum entry runner_enter(struct runner *runner, bool may_run)
 {
 	struct thread *thread = runner->thread;
-	const void *general = registers_view(thread, REGSET_GENERAL);
 	enum entry entry;
 
-	if (!general)
+	if (!registers_view(thread, REGSET_GENERAL))
 		return ENTRY_STEP;
 	if (!thread->in_syscall)
 		translator_after_call(runner);
@@ -79,12 +92,17 @@ enum entry runner_enter(struct runner *runner, bool may_run)
 	journal_sync(runner->journal, thread_pc(thread));
 	if (entry != ENTRY_RUN)
 		return entry;
-	entry = may_run && !runner->must_step && thread_arch(thread)->is_native &&
-				jit_can_enter(general)
-			? run_translated(runner)
-			: ENTRY_STEP;
+	entry = may_run && may_translate(runner) ? run_translated(runner) : ENTRY_STEP;
 	return entry == ENTRY_STEP && thread->state == THREAD_STOPPED ? step_in_place(runner)
 								      : entry;
+}
+
+bool runner_pass(struct runner *runner)
+{
+	if (!translator_is_ready(runner) || !may_translate(runner))
+		return false;
+	journal_sync(runner->journal, thread_pc(runner->thread));
+	return enter_cache(runner, WAY_PAST_BREAKPOINT);
 }
 
 /* Says that the flow has left the open block directly, unless the code has logged that itself. */
@@ -201,6 +219,19 @@ static void correct_call_address(struct thread *thread, const struct stop *stop,
 	thread_set_siginfo(thread, &info);
 }
 
+/* The breakpoint counts as passed unless the instruction under it has yet to run. */
+static void note_passing(struct runner *runner, const struct whereabouts *where)
+{
+	struct thread *thread = runner->thread;
+	bool is_at_start = where->block && where->start == thread->passing.pc &&
+			   where->mark->phase <= PHASE_BEFORE && where->mark->index == 0;
+
+	if (runner->is_passing &&
+	    (thread_pc(thread) != thread->passing.pc || !(is_at_start || runner->must_step)))
+		thread->passing.pc = 0;
+	runner->is_passing = false;
+}
+
 void runner_settle(struct runner *runner, struct stop *stop)
 {
 	struct cache *cache = &runner->translator->cache;
@@ -224,5 +255,6 @@ void runner_settle(struct runner *runner, struct stop *stop)
 		else if (where.mark->phase == PHASE_ASKING && !runner->must_step)
 			note_breakpoint(thread, stop);
 		correct_call_address(thread, stop, in_cache);
+		note_passing(runner, &where);
 	}
 }

@@ -147,7 +147,9 @@ bool source_read(struct source *source, pid_t tid, struct jit_source *code)
 	if (!region)
 		return false;
 	range.end = MIN(range.end, region->range.end);
-	range.end = space_next_trap(source->space, range);
+	range.end = space_next_trap(
+		source->space,
+		(struct range){ range.start + code->starts_at_breakpoint, range.end });
 	range.end = sections_next(&source->sections, range);
 	code->bytes = source->window;
 	code->size = range_size(range);

@@ -167,12 +167,18 @@ static bool needs_mapping(const struct translator *translator)
 	return !translator->is_mapped || translator->wants_larger_rings;
 }
 
-static void follow_catches(struct translator *translator, const struct process *process)
+static bool knows_catches(const struct translator *translator, const struct process *process)
 {
-	if (memcmp(&translator->caught, &process->caught_syscalls, sizeof(translator->caught)) == 0)
-		return;
-	translator->caught = process->caught_syscalls;
-	calls_classify(translator->cache.source.header->syscalls, &translator->caught);
+	return memcmp(&translator->caught, &process->caught_syscalls, sizeof(translator->caught)) ==
+	       0;
+}
+
+bool translator_is_ready(const struct runner *runner)
+{
+	const struct translator *translator = runner->translator;
+
+	return runner->area.view && runner->is_vetted && !runner->confinement &&
+	       !needs_mapping(translator) && knows_catches(translator, runner->thread->process);
 }
 
 enum entry translator_prepare(struct runner *runner)
@@ -193,7 +199,10 @@ enum entry translator_prepare(struct runner *runner)
 	}
 	if (translator->cache.is_full)
 		recycle(translator);
-	follow_catches(translator, thread->process);
+	if (!knows_catches(translator, thread->process)) {
+		translator->caught = thread->process->caught_syscalls;
+		calls_classify(translator->cache.source.header->syscalls, &translator->caught);
+	}
 	return runner->area.view ? ENTRY_RUN : give_area(runner);
 }
 

@@ -21,6 +21,7 @@ struct runner {
 
 	const char *confinement; /* why it must be stepped, if it is vetted */
 	bool is_vetted;
+	bool is_passing;       /* it was last resumed past a breakpoint */
 	bool must_step;	       /* the next instruction runs in place */
 	bool is_in_quiet_call; /* it counts in `quiet_calls` */
 	struct escort escort;
@@ -61,6 +62,9 @@ void translator_leave(struct runner *runner);
 
 /* Ends a translator that has no runners, taking its memory out of the program if it can now. */
 void translator_release(struct translator *translator);
+
+/* Whether the runner can enter the cache as it is. */
+bool translator_is_ready(const struct runner *runner);
 
 /* Gets the cache and the runner's area ready for use. ENTRY_RUN if they are. */
 enum entry translator_prepare(struct runner *runner);
