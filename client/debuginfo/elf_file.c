@@ -122,7 +122,7 @@ bool elf_symbol_is(const struct elf_symbol_cursor *cursor, const char *name)
 	return strncmp(cursor->name, name, size) == 0 && strchr("@", cursor->name[size]);
 }
 
-static bool get_relocation(Elf_Data *table, int index, GElf_Rela *relocation)
+bool elf_file_relocation(Elf_Data *table, int index, GElf_Rela *relocation)
 {
 	GElf_Rel plain;
 
@@ -134,14 +134,16 @@ static bool get_relocation(Elf_Data *table, int index, GElf_Rela *relocation)
 	return true;
 }
 
-static bool is_named(Elf *elf, Elf_Scn *symbols, size_t index, const char *name)
+const char *elf_file_dynamic_name(Elf *elf, size_t table, size_t index)
 {
+	Elf_Scn *section = elf_getscn(elf, table);
 	GElf_Shdr header;
 	GElf_Sym entry;
 
-	return gelf_getshdr(symbols, &header) &&
-	       gelf_getsym(elf_getdata(symbols, NULL), (int)index, &entry) &&
-	       strcmp(elf_strptr(elf, header.sh_link, entry.st_name) ?: "", name) == 0;
+	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM ||
+	    !gelf_getsym(elf_getdata(section, NULL), (int)index, &entry))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, entry.st_name);
 }
 
 bool elf_file_find_relocation(Elf *elf, unsigned type, const char *name, addr_t *address)
@@ -153,11 +155,13 @@ bool elf_file_find_relocation(Elf *elf, unsigned type, const char *name, addr_t 
 		if (!gelf_getshdr(section, &header) ||
 		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
 			continue;
-		for (int i = 0; get_relocation(elf_getdata(section, NULL), i, &entry); i++) {
+		for (int i = 0; elf_file_relocation(elf_getdata(section, NULL), i, &entry); i++) {
 			*address = entry.r_offset;
 			if (GELF_R_TYPE(entry.r_info) == type &&
-			    is_named(elf, elf_getscn(elf, header.sh_link), GELF_R_SYM(entry.r_info),
-				     name))
+			    strcmp(elf_file_dynamic_name(elf, header.sh_link,
+							 GELF_R_SYM(entry.r_info))
+					   ?: "",
+				   name) == 0)
 				return true;
 		}
 	}

@@ -42,5 +42,11 @@ bool elf_file_next_symbol(Elf *elf, struct elf_symbol_cursor *cursor);
 /* Whether the symbol is `name`, in any version. */
 bool elf_symbol_is(const struct elf_symbol_cursor *cursor, const char *name);
 
+/* From a table with addends or without. */
+bool elf_file_relocation(Elf_Data *table, int index, GElf_Rela *relocation);
+
+/* Of an entry in the table of dynamic symbols, which is section `table`. It may be NULL. */
+const char *elf_file_dynamic_name(Elf *elf, size_t table, size_t index);
+
 /* The address that a relocation of `type` fills in for the symbol `name`. */
 bool elf_file_find_relocation(Elf *elf, unsigned type, const char *name, addr_t *address);

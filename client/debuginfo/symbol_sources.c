@@ -81,30 +81,6 @@ bool symbols_add_tables(struct symbols *symbols, Elf *elf)
 	return true;
 }
 
-static const char *name_in_table(Elf *elf, size_t table, size_t index)
-{
-	Elf_Scn *section = elf_getscn(elf, table);
-	GElf_Shdr header;
-	GElf_Sym entry;
-
-	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM ||
-	    !gelf_getsym(elf_getdata(section, NULL), (int)index, &entry))
-		return NULL;
-	return elf_strptr(elf, header.sh_link, entry.st_name);
-}
-
-static bool get_relocation(Elf_Data *data, int index, GElf_Rel *relocation)
-{
-	GElf_Rela with_addend;
-
-	if (!data || data->d_type != ELF_T_RELA)
-		return gelf_getrel(data, index, relocation);
-	if (!gelf_getrela(data, index, &with_addend))
-		return false;
-	*relocation = (GElf_Rel){ with_addend.r_offset, with_addend.r_info };
-	return true;
-}
-
 static int compare_slots(const void *a, const void *b)
 {
 	const struct slot *left = a, *right = b;
@@ -118,11 +94,11 @@ static bool read_slots(Elf *elf, slot_list *slots)
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(elf, ".rela.plt", &header);
 	Elf_Data *data = elf_getdata(section ?: elf_file_section(elf, ".rel.plt", &header), NULL);
-	GElf_Rel relocation;
+	GElf_Rela relocation;
 
-	for (int i = 0; get_relocation(data, i, &relocation); i++) {
+	for (int i = 0; elf_file_relocation(data, i, &relocation); i++) {
 		const char *name =
-			name_in_table(elf, header.sh_link, GELF_R_SYM(relocation.r_info));
+			elf_file_dynamic_name(elf, header.sh_link, GELF_R_SYM(relocation.r_info));
 
 		if (!array_push(slots, (struct slot){ relocation.r_offset, name ?: "" }))
 			return false;
