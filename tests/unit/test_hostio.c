@@ -60,7 +60,7 @@ static void write_and_read(void)
 	assert_memory_equal(ask("fstat:%x", fd), "F40;", 4);
 	memset(stars, '*', sizeof(stars));
 	assert_int_equal(write((int)fd, stars, sizeof(stars)), sizeof(stars));
-	assert_in_range(strlen(ask("pread:%x,20000,0", fd)), PACKET_SIZE - 16, PACKET_SIZE);
+	assert_in_range(strlen(ask("pread:%x,18000,0", fd)), PACKET_SIZE - 16, PACKET_SIZE);
 	assert_string_equal(ask("readlink:61"), "F-1,16");
 	assert_string_equal(ask("close:%x", fd), "F0");
 	assert_string_equal(ask("close:%x", fd), "F-1,9");

@@ -33,7 +33,8 @@ static addr_t page(size_t number)
 	return (uintptr_t)child.area + number * (size_t)getpagesize();
 }
 
-static _Noreturn void obey(int orders, int answers)
+/* A sanitizer would add page faults of its own. */
+__attribute__((no_sanitize("address"))) static _Noreturn void obey(int orders, int answers)
 {
 	char order;
 
