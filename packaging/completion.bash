@@ -15,7 +15,7 @@ _tracestub_offer() {
 _tracestub_value() {
 	local option=$1 word=$2
 	case $option in
-	--recorder) _tracestub_offer "$word" -W 'auto hardware translate step' ;;
+	--recorder) _tracestub_offer "$word" -W 'auto hardware translate leap step' ;;
 	--format) _tracestub_offer "$word" -W 'pt bts' ;;
 	--to) _tracestub_offer "$word" -W 'perfetto' ;;
 	--baud) _tracestub_offer "$word" -W '9600 19200 38400 57600 115200 230400 460800 921600' ;;

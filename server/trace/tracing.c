@@ -59,7 +59,7 @@ bool tracing_allows(const struct tracing *tracing, const struct recorder_type *t
 static void suggest_software(const struct thread *thread, enum trace_format format,
 			     struct error *error)
 {
-	const char *name = "step";
+	const char *name = "auto";
 	struct error cause;
 
 #ifdef HAVE_TRANSLATOR

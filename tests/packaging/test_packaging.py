@@ -62,9 +62,13 @@ def test_every_option_is_completed():
                 == offered_by("tracectl", command))
 
 
+def test_every_recorder_is_completed():
+    names = re.search(r"--recorder=NAME +(.*)", output_of(BUILD / "tracestub", "--help"))[1]
+    assert complete("tracestub", "--recorder", "=") == re.split(r"(?: \(.*\))?, | or ", names)
+
+
 @pytest.mark.parametrize("words, expected", [
     (["tracestub", "--rec"], ["--recorder="]),
-    (["tracestub", "--recorder", "="], ["auto", "hardware", "translate", "step"]),
     (["tracestub", "--recorder", "=", "t"], ["translate"]),
     (["tracestub", "--once", ""], []),
     (["tracectl", "record", "--format", "b"], ["bts"]),
