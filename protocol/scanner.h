@@ -14,7 +14,8 @@ struct scanner {
 
 static inline struct scanner scanner_over(const char *text, size_t size)
 {
-	text = text ? text : ""; /* an empty buffer has no data, and C cannot add even zero to NULL */
+	/* An empty buffer has no data, and C cannot add even zero to NULL. */
+	text = text ? text : "";
 	return (struct scanner){ text, text + size };
 }
 

@@ -51,7 +51,7 @@ static int read_piece(struct remote *remote, const char *path, uint64_t fd, uint
 	int status = remote_ask(remote, error, "vFile:pread:%" PRIx64 ",%zx,%" PRIx64, fd,
 				remote->packet_size - REPLY_OVERHEAD, offset);
 	struct scanner data;
-	uint64_t size;
+	uint64_t size = 0;
 
 	buffer_clear(piece);
 	if (status < 0 || (status = take_result(remote, path, &size, &data, error)) < 0)

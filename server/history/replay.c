@@ -32,11 +32,12 @@ static const uint8_t *code_of(struct replay *replay, const struct block *block)
 {
 	struct window **slot = &replay->windows[block->start / WINDOW_STEP % WINDOWS];
 	size_t offset = block->start % WINDOW_STEP;
-	struct window *window = *slot ? *slot : malloc(sizeof(*window));
+	bool is_new = !*slot;
+	struct window *window = is_new ? malloc(sizeof(*window)) : *slot;
 
 	if (!window)
 		return NULL;
-	if (!*slot || window->start != block->start - offset) {
+	if (is_new || window->start != block->start - offset) {
 		window->start = block->start - offset;
 		window->size = space_read_some(replay->space, window->start, window->bytes,
 					       sizeof(window->bytes));

@@ -161,9 +161,10 @@ static bool scan_signal_set(struct scanner *args, uint64_t *set)
 			found |= signal_bit(signal);
 		scan_char(args, ';');
 	}
-	if (scan_end(args))
-		*set = found;
-	return scan_end(args);
+	if (!scan_end(args))
+		return false;
+	*set = found;
+	return true;
 }
 
 static int handle_pass_signals(struct session *session, struct scanner *args, struct buffer *reply)

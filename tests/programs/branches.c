@@ -29,6 +29,6 @@ ASSEMBLY(watched_targets, "lea 1f(%rip), %rcx; mov %rcx, target(%rip); call *tar
 			  "lea 2f(%rip), %rcx; mov %rcx, target(%rip); mov %rsp, %rdx;"
 			  "lea target(%rip), %rsp; ret $8; 1: ret; 2: mov %rdx, %rsp");
 
-RUN_CASES(CASE(watched_targets), CASE(loops), CASE(jump_if_rcx_zero), CASE(return_and_pop), CASE(push_and_return),
-	  CASE(call_next), CASE(edited_return), CASE(into_an_instruction), CASE(branch_to_next),
-	  CASE(through_the_stack), CASE(prefixed), CASE(repeats))
+RUN_CASES(CASE(watched_targets), CASE(loops), CASE(jump_if_rcx_zero), CASE(return_and_pop),
+	  CASE(push_and_return), CASE(call_next), CASE(edited_return), CASE(into_an_instruction),
+	  CASE(branch_to_next), CASE(through_the_stack), CASE(prefixed), CASE(repeats))
