@@ -184,8 +184,30 @@ static int handle_stopped(struct session *session, struct scanner *args UNUSED,
 	return client->unacknowledged.is_open ? 0 : reply_ok_if(reply, 0);
 }
 
+/*
+ * GDB 13.1 fails an assertion if it finds more than one thread stopped when it connects. These two
+ * features single out GDB 11 to 14.
+ */
+static bool takes_one_stop(const struct client *client)
+{
+	return client->features.memory_tags && !client->features.thread_options;
+}
+
+/* Whether the threads are stopped only because --attach took hold of them. */
+static bool is_freshly_attached(struct session *session)
+{
+	struct thread *thread, *next;
+
+	HASH_ITER(hh, session->tracer.threads, thread, next)
+		if (!thread->process->was_attached || thread->reported.kind != EVENT_NONE)
+			return false;
+	return true;
+}
+
+/* A client that takes one stop sees the other threads as running. If nothing is lost, they do. */
 static void queue_stopped_threads(struct session *session)
 {
+	bool lets_rest_run = takes_one_stop(&session->client) && is_freshly_attached(session);
 	struct thread *thread, *next;
 
 	HASH_ITER(hh, session->tracer.threads, thread, next) {
@@ -195,6 +217,8 @@ static void queue_stopped_threads(struct session *session)
 		if (!thread_is_visible(thread) || thread->wish.kind != WISH_STOP)
 			continue;
 		thread_set_wish(thread, (struct wish){ .kind = WISH_RUN });
+		if (lets_rest_run && session->tracer.events)
+			continue;
 		if (thread->event.kind == EVENT_NONE)
 			event_post(thread, event);
 		thread_request_stop(thread, 0);
@@ -211,10 +235,7 @@ static struct thread *thread_to_restate(struct session *session)
 	return thread_id_find(&session->tracer, (struct thread_id){ 0 });
 }
 
-/*
- * GDB 13.1 fails an assertion if it finds more than one thread stopped when it connects, so it
- * hears of the others by notification. These two features single out GDB 11 to 14.
- */
+/* A client that takes one stop hears of any others by notification. */
 static int list_stopped_threads(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct client *client = &session->client;
@@ -222,9 +243,8 @@ static int list_stopped_threads(struct session *session, struct scanner *args, s
 
 	queue_stopped_threads(session);
 	status = handle_stopped(session, args, reply);
-	client->unacknowledged.ends_early = client->unacknowledged.is_open &&
-					    client->features.memory_tags &&
-					    !client->features.thread_options;
+	client->unacknowledged.ends_early =
+		client->unacknowledged.is_open && takes_one_stop(client);
 	return status;
 }
 
