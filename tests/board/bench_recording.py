@@ -1,11 +1,33 @@
-"""`make bench-board`: what recording costs on the board, by the emulator's CPU time."""
+"""`make bench-board`: what the stub costs on the board. Times are the emulator's CPU time."""
 
 import re
 import statistics
 
 import pytest
 
+from harness.board import STUB
+
 REPEATS = 3
+
+
+def test_size_and_memory(debug, capsys):
+    def peak_memory(recorder, stub):
+        gdb = debug(["portable", "calls"], recorder, stub)
+        if recorder:
+            gdb.run("record btrace")
+        gdb.run("break leaf", "continue", "backtrace", "next", "info registers", "delete")
+        gdb.run_to("done")
+        gdb.run("info record")
+        peak = gdb.stub.peak_memory()
+        gdb.run("kill")
+        gdb.stub.wait()
+        return peak
+
+    ours, theirs = peak_memory("auto", "./tracestub"), peak_memory(None, "/bin/gdbserver")
+    with capsys.disabled():
+        print(f"\nfile {STUB.stat().st_size // 1000} kB; resident {ours // 1000} kB while "
+              f"recording, and gdbserver {theirs // 1000} kB")
+    assert ours < 2_000_000
 
 
 @pytest.mark.parametrize("case, rounds", [("workload", 2), ("tight_loop", 600)])

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness.board import STUB
+from harness import wait_for
+from harness.board import STUB, CrossGdb
 from harness.gdb import GdbError
 
 
@@ -99,6 +100,33 @@ def test_registers_after_a_system_call(debug):
     assert (gdb.value("$x7"), gdb.pc) == (77, gdb.address("the_call") + 4)
     gdb.run("set $x7 = 78")
     assert gdb.finish_program() == 0 and gdb.stub.stdout == "keeps_x7: 0\n"
+
+
+@pytest.mark.parametrize("recording", [False, True])
+def test_blocked_sigtrap_keeps_its_handler(debug, assert_native_result, recording):
+    argv = ["portable", "blocks_sigtrap"]
+    gdb = debug(argv)
+    if recording:
+        gdb.record("bts")
+    gdb.run_to("leaf")
+    gdb.run_to("done")
+    assert_native_result(gdb, argv)
+
+
+def test_attach_to_a_blocked_program(board, start_stub, closing):
+    pid = int(board.shell("mkfifo /tmp/in; exec 7<>/tmp/in; "
+                          "./processes reads_lines </tmp/in >/tmp/sums 7>&- & echo $!"))
+    wait_for(lambda: "ready" in board.shell("cat /tmp/sums"), "the program to start")
+    stub = start_stub(pid, options=["--once", "--attach"])
+    gdb = closing(CrossGdb(board.folder / "processes"))
+    gdb.connect(stub)
+    gdb.record("bts")
+    assert gdb.value("(int)getpid()") == pid
+    board.shell("echo 42 >&7; exec 7>&-")
+    gdb.run_to("done")
+    assert None not in gdb.history()
+    gdb.run("detach")
+    assert board.shell(f"wait {pid}; cat /tmp/sums").endswith("reads_lines: 42\n")
 
 
 def test_catch_syscall(debug, assert_native_result):

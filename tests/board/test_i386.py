@@ -6,6 +6,8 @@ from harness import BUILD
 from harness.gdb import GdbError
 from harness.process import Stub
 
+pytestmark = pytest.mark.short
+
 
 class NarrowStub(Stub):
     PATH = BUILD / "cross" / "i686" / "bin" / "tracestub"

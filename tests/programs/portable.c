@@ -112,6 +112,24 @@ static long tight_loop(void)
 	return sum;
 }
 
+/* A trap while SIGTRAP is blocked makes the kernel unblock it and forget its handler. */
+static long blocks_sigtrap(void)
+{
+	struct sigaction action;
+	sigset_t set;
+	long result;
+
+	signal(SIGTRAP, on_signal);
+	sigemptyset(&set);
+	sigaddset(&set, SIGTRAP);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	result = middle(1);
+	sigprocmask(SIG_UNBLOCK, &set, &set);
+	sigaction(SIGTRAP, NULL, &action);
+	REQUIRE(sigismember(&set, SIGTRAP) && action.sa_handler == on_signal);
+	return result;
+}
+
 static long crash(void)
 {
 	return *(volatile long *)(middle(1) - 11);
@@ -123,4 +141,4 @@ static long becomes(void)
 }
 
 RUN_CASES(CASE(calls), CASE(atomics_and_signal), CASE(contention), CASE(writes), CASE(workload),
-	  CASE(tight_loop), CASE(crash), CASE(becomes))
+	  CASE(tight_loop), CASE(blocks_sigtrap), CASE(crash), CASE(becomes))
