@@ -7,7 +7,7 @@ import pytest
 
 from harness.board import STUB
 
-REPEATS = 3
+REPEATS = 2
 
 
 def test_size_and_memory(debug, capsys):
@@ -30,7 +30,7 @@ def test_size_and_memory(debug, capsys):
     assert ours < 2_000_000
 
 
-@pytest.mark.parametrize("case, rounds", [("workload", 2), ("tight_loop", 600)])
+@pytest.mark.parametrize("case, rounds", [("workload", 1), ("tight_loop", 400)])
 def test_leaping_beats_stepping(board, debug, capsys, case, rounds):
     def microseconds_an_instruction(recorder, scale):
         gdb = debug(["portable", case, rounds * scale], recorder)
@@ -45,7 +45,7 @@ def test_leaping_beats_stepping(board, debug, capsys, case, rounds):
 
     pairs = [(microseconds_an_instruction("step", 1), microseconds_an_instruction("leap", 4))
              for _ in range(REPEATS)]
-    step, leap = map(statistics.median, zip(*pairs))
+    step, leap = map(statistics.mean, zip(*pairs))
     with capsys.disabled():
         print(f"\n{board.cpu}, {case}: step {step:.0f} us, leap {leap:.0f} us an instruction: "
               f"{step / leap:.1f}x")

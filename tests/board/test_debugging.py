@@ -114,15 +114,15 @@ def test_blocked_sigtrap_keeps_its_handler(debug, assert_native_result, recordin
 
 
 def test_attach_to_a_blocked_program(board, start_stub, closing):
-    pid = int(board.shell("mkfifo /tmp/in; exec 7<>/tmp/in; "
-                          "./processes reads_lines </tmp/in >/tmp/sums 7>&- & echo $!"))
+    pid = int(board.shell("mkfifo /tmp/in; : >/tmp/sums; "
+                          "cat /tmp/in | ./processes reads_lines >/tmp/sums & echo $!"))
     wait_for(lambda: "ready" in board.shell("cat /tmp/sums"), "the program to start")
     stub = start_stub(pid, options=["--once", "--attach"])
     gdb = closing(CrossGdb(board.folder / "processes"))
     gdb.connect(stub)
     gdb.record("bts")
     assert gdb.value("(int)getpid()") == pid
-    board.shell("echo 42 >&7; exec 7>&-")
+    board.shell("echo 42 >/tmp/in")
     gdb.run_to("done")
     assert None not in gdb.history()
     gdb.run("detach")
