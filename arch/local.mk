@@ -51,6 +51,7 @@ libarch_a_SOURCES += \
 	arch/jit.h \
 	arch/x86/jit/copy.c \
 	arch/x86/jit/emit.c \
+	arch/x86/jit/entry.c \
 	arch/x86/jit/layout.h \
 	arch/x86/jit/read.c \
 	arch/x86/jit/runtime.S arch/x86/jit/runtime.h \

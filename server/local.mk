@@ -152,6 +152,7 @@ libstub_a_SOURCES += \
 	server/translate/place.c server/translate/place.h \
 	server/translate/runner.c server/translate/runner.h \
 	server/translate/sections.c server/translate/sections.h \
+	server/translate/setup.c server/translate/setup.h \
 	server/translate/source.c server/translate/source.h \
 	server/translate/translator.c server/translate/translator.h
 endif

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "server/trace/software.h"
 #include "server/translate/runner.h"
+#include "server/translate/setup.h"
 
 struct translating {
 	struct software_recorder software;
@@ -97,7 +98,7 @@ static int start(struct thread *thread, const struct trace_request *request,
 
 static const char *remark(struct recorder *recorder)
 {
-	const char *slowness = translator_remark(
+	const char *slowness = setup_remark(
 		&CONTAINER_OF(recorder, struct translating, software.recorder)->runner);
 
 	return slowness ? slowness : software_remark(recorder);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "server/process/breakpoint.h"
 #include "server/process/registers.h"
+#include "server/translate/setup.h"
 
 /* The thread is about to run one instruction in place, which may be a system call. */
 static enum entry step_in_place(struct runner *runner)
@@ -68,7 +69,7 @@ static bool may_translate(struct runner *runner)
 
 static enum entry run_translated(struct runner *runner)
 {
-	enum entry entry = translator_prepare(runner);
+	enum entry entry = setup_prepare(runner);
 
 	if (entry != ENTRY_RUN || runner->thread->state != THREAD_STOPPED)
 		return entry == ENTRY_WAIT ? entry : ENTRY_STEP;
@@ -99,7 +100,7 @@ enum entry runner_enter(struct runner *runner, bool may_run)
 
 bool runner_pass(struct runner *runner)
 {
-	if (!translator_is_ready(runner) || !may_translate(runner))
+	if (!setup_is_ready(runner) || !may_translate(runner))
 		return false;
 	journal_sync(runner->journal, thread_pc(runner->thread));
 	return enter_cache(runner, WAY_PAST_BREAKPOINT);

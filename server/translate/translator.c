@@ -1,210 +1,7 @@
 #include "server/translate/translator.h"
 
-#include <errno.h>
-
-#include "base/log.h"
-#include "server/process/inject.h"
-#include "server/process/registers.h"
-#include "server/process/tracer.h"
-#include "server/translate/answer.h"
 #include "server/translate/calls.h"
-#include "server/translate/confinement.h"
-#include "server/translate/filter.h"
-
-static void hinder(struct translator *translator, const char *reason, int code)
-{
-	error_system(&translator->hindrance, code, STEPPING_BECAUSE "%s", reason);
-	log_notice("%s", translator->hindrance.text);
-}
-
-const char *translator_remark(const struct runner *runner)
-{
-	const char *hindrance = runner->translator->hindrance.text;
-
-	if (runner->confinement)
-		return runner->confinement;
-	return hindrance[0] && !runner->area.view ? hindrance : NULL;
-}
-
-static void vet(struct runner *runner)
-{
-	const char *confinement = runner->translator->is_filtered_by_address
-					  ? STEPPING_BECAUSE
-					  "it intercepts system calls by their address"
-					  : confinement_of(runner->thread);
-
-	if (confinement && confinement != runner->confinement)
-		log_notice("thread %d: %s", runner->thread->tid, confinement);
-	runner->confinement = confinement;
-	runner->is_vetted = true;
-}
-
-/* A stopped thread that can make our system calls now, if there is one. */
-static struct thread *find_injectable(const struct translator *translator)
-{
-	struct thread *thread, *next;
-
-	HASH_ITER(hh, translator->tracer->threads, thread, next) {
-		if (thread_space(thread) != translator->space || thread->state != THREAD_STOPPED ||
-		    thread->process->is_being_killed || translator->is_filtered_by_address ||
-		    !filters_admit_translator(thread->tid))
-			continue;
-		if (thread->process->is_leaving)
-			injection_leave_syscall(thread);
-		if (injection_is_possible(thread))
-			return thread;
-	}
-	return NULL;
-}
-
-/* Should the stub die, no thread may be left with registers that lead into the cache. */
-static void commit_registers(struct runner *runner)
-{
-	if (runner->thread->state == THREAD_STOPPED)
-		registers_flush(runner->thread);
-}
-
-static void give_up_area(struct runner *runner)
-{
-	if (!runner->area.view)
-		return;
-	commit_registers(runner);
-	arena_return_area(&runner->translator->arena, &runner->area);
-}
-
-/* Moves the journal out of the thread's area. The history is lost only if memory has run out. */
-static void rescue_journal(struct runner *runner)
-{
-	static uint32_t last_resort[NOTE_WORDS + 1];
-	struct journal *journal = runner->journal;
-
-	if (runner->area.view && journal_move(journal, NULL, journal->capacity) < 0)
-		journal_move(journal, last_resort, COUNT_OF(last_resort));
-	give_up_area(runner);
-}
-
-/* No thread may be running. The memory stays in the program unless a `thread` is given. */
-static void unmap(struct translator *translator, struct thread *thread)
-{
-	struct runner *runner;
-
-	if (!translator->is_mapped)
-		return;
-	DL_FOREACH(translator->runners, runner)
-		rescue_journal(runner);
-	if (thread)
-		arena_unmap(&translator->arena, thread);
-	bell_stop(&translator->bell);
-	service_remove(translator->tracer, &translator->service);
-	cache_free(&translator->cache);
-	arena_close(&translator->arena);
-	translator->is_mapped = false;
-}
-
-static int start_serving(struct translator *translator)
-{
-	struct arena *arena = &translator->arena;
-	struct source *source = &translator->cache.source;
-	int status = cache_init(&translator->cache, translator->space, &translator->blocks,
-				arena->cache_view, arena->cache, arena->ring_words);
-
-	answers_init(translator);
-	if (status < 0 || (status = service_add(translator->tracer, &translator->service)) < 0)
-		return status;
-	source->is_written_unseen = translator->is_written_unseen;
-	source_watch(source, arena_extent(arena));
-	calls_classify(source->header->syscalls, &translator->caught);
-	status = bell_start(&translator->bell, &arena->door->rings, &source->header->owner,
-			    services_fd(translator->tracer));
-	if (status < 0)
-		service_remove(translator->tracer, &translator->service);
-	return status;
-}
-
-static enum entry map(struct translator *translator, struct thread *thread)
-{
-	size_t cache_size = confinement_cache_size(thread);
-	int status = arena_open(&translator->arena, thread, cache_size,
-				MIN(translator->ring_words, cache_size / sizeof(uint32_t)));
-
-	if (status == 0 && (status = start_serving(translator)) < 0) {
-		cache_free(&translator->cache);
-		arena_unmap(&translator->arena, thread);
-		arena_close(&translator->arena);
-	}
-	translator->is_mapped = status == 0;
-	translator->wants_larger_rings = false;
-	if (status < 0 && status != -ESRCH)
-		hinder(translator, "a code cache cannot be mapped", status);
-	return translator->is_mapped ? ENTRY_RUN : ENTRY_STEP;
-}
-
-static void recycle(struct translator *translator)
-{
-	struct runner *runner;
-
-	DL_FOREACH(translator->runners, runner)
-		commit_registers(runner);
-	log_debug("translator: the cache is full");
-	cache_empty(&translator->cache);
-	journal_collect_blocks(&translator->blocks);
-}
-
-static enum entry give_area(struct runner *runner)
-{
-	struct arena *arena = &runner->translator->arena;
-	int status = arena_take_area(arena, runner->thread, &runner->area);
-
-	if (status == 0)
-		journal_move(runner->journal, runner->area.view->ring, arena->ring_words);
-	else if (status != -EAGAIN && status != -ESRCH)
-		hinder(runner->translator, "a thread's buffer cannot be mapped", status);
-	return status == 0 ? ENTRY_RUN : ENTRY_STEP;
-}
-
-static bool needs_mapping(const struct translator *translator)
-{
-	return !translator->is_mapped || translator->wants_larger_rings;
-}
-
-static bool knows_catches(const struct translator *translator, const struct process *process)
-{
-	return memcmp(&translator->caught, &process->caught_syscalls, sizeof(translator->caught)) ==
-	       0;
-}
-
-bool translator_is_ready(const struct runner *runner)
-{
-	const struct translator *translator = runner->translator;
-
-	return runner->area.view && runner->is_vetted && !runner->confinement &&
-	       !needs_mapping(translator) && knows_catches(translator, runner->thread->process);
-}
-
-enum entry translator_prepare(struct runner *runner)
-{
-	struct translator *translator = runner->translator;
-	struct thread *thread = runner->thread;
-
-	if (!runner->is_vetted)
-		vet(runner);
-	if (translator->quiet_calls > 0 || translator_remark(runner))
-		return ENTRY_STEP;
-	if ((needs_mapping(translator) || translator->cache.is_full) && !space_claim(thread))
-		return ENTRY_WAIT;
-	if (needs_mapping(translator)) {
-		unmap(translator, thread);
-		if (map(translator, thread) != ENTRY_RUN)
-			return ENTRY_STEP;
-	}
-	if (translator->cache.is_full)
-		recycle(translator);
-	if (!knows_catches(translator, thread->process)) {
-		translator->caught = thread->process->caught_syscalls;
-		calls_classify(translator->cache.source.header->syscalls, &translator->caught);
-	}
-	return runner->area.view ? ENTRY_RUN : give_area(runner);
-}
+#include "server/translate/setup.h"
 
 static void forget_mappings(struct translator *translator, const struct syscall_call *call,
 			    bool is_done)
@@ -249,7 +46,7 @@ bool translator_before_call(struct runner *runner, const struct syscall_call *ca
 		if (translator->is_mapped && !space_claim(runner->thread))
 			return false;
 		if (translator->is_mapped)
-			unmap(translator, find_injectable(translator));
+			setup_unmap(translator, setup_find_injectable(translator));
 		runner->is_in_quiet_call = true;
 		translator->quiet_calls++;
 	}
@@ -266,7 +63,7 @@ void translator_after_call(struct runner *runner)
 
 static void destroy(struct translator *translator, struct thread *thread)
 {
-	unmap(translator, thread);
+	setup_unmap(translator, thread);
 	if (translator->space)
 		translator->space->observer = NULL;
 	block_table_free(&translator->blocks);
@@ -352,7 +149,7 @@ void translator_leave(struct runner *runner)
 	struct translator *translator = runner->translator;
 
 	translator_after_call(runner);
-	give_up_area(runner);
+	setup_give_up_area(runner);
 	DL_DELETE(translator->runners, runner);
 	translator_release(translator);
 }
@@ -364,6 +161,7 @@ void translator_release(struct translator *translator)
 
 	if (translator->runners)
 		return;
-	if (!translator->is_mapped || !translator->space || (thread = find_injectable(translator)))
+	if (!translator->is_mapped || !translator->space ||
+	    (thread = setup_find_injectable(translator)))
 		destroy(translator, thread);
 }

@@ -1,6 +1,6 @@
 /*
- * Translation for one address space. It maps its memory when a thread first runs, answers threads
- * that come to code with no translation, and follows the changes to the program's mappings.
+ * Translation for one address space: which threads take part, and what the program's system calls
+ * and the debugger's writes mean for the code that has been translated.
  */
 #pragma once
 
@@ -54,20 +54,11 @@ struct translator {
 struct translator *translator_for(struct space *space);
 void translator_join(struct translator *translator, struct runner *runner);
 
-/* Why the runner is stepped, in words for the user; NULL if it is not. */
-const char *translator_remark(const struct runner *runner);
-
 /* The runner's journal must have been freed or restarted elsewhere. */
 void translator_leave(struct runner *runner);
 
 /* Ends a translator that has no runners, taking its memory out of the program if it can now. */
 void translator_release(struct translator *translator);
-
-/* Whether the runner can enter the cache as it is. */
-bool translator_is_ready(const struct runner *runner);
-
-/* Gets the cache and the runner's area ready for use. ENTRY_RUN if they are. */
-enum entry translator_prepare(struct runner *runner);
 
 /* The runner is about to make `call` in the program's own code. False if it must wait. */
 bool translator_before_call(struct runner *runner, const struct syscall_call *call);

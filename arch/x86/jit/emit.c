@@ -1,5 +1,5 @@
 /*
- * Laying out a fragment: its checks, its log word, the copied instructions and its ways out.
+ * Laying out a fragment: its log word, the copied instructions and its ways out.
  * Nothing that is added here touches the flags or the program's stack.
  */
 #include "arch/x86/jit/runtime.h"
@@ -7,18 +7,9 @@
 #include "base/macros.h"
 
 enum {
-	OPCODE_ESCAPE = 0x0f,
-	OPCODE_CONDITIONAL = 0x80, /* after the escape; the low four bits are the condition */
 	OPCODE_LOOP_FIRST = 0xe0,
-	OPCODE_LOOP = 0xe2,
-	OPCODE_JRCXZ = 0xe3,
 	OPCODE_RETURN = 0xc3,
-	PREFIX_PADDING = 0x2e,
-	FETCH_SIZE = 32, /* a store within such a unit is seen whole by a CPU that runs it */
-	SHORT_REACH = 128,
-	LONGEST_GUARD_PIECE = 32,
 	STUB_HAS_TARGET_AT = 19,
-	FOR_DISPATCH = SAVED_R11 | SAVED_RCX | SAVED_R10,
 };
 
 /* Whose value r11 holds. */
@@ -91,21 +82,6 @@ static void take_back_r11(struct emitter *emitter)
 	put_slot_move(writer, OPCODE_LOAD, R11, AREA_CURSOR);
 	change_state(writer, (writer->mark.state & ~SAVED_CURSOR) | SAVED_R11);
 	emitter->r11 = (struct r11_use){ 0 };
-}
-
-/* A branch that can be aimed while it runs. Returns its site. */
-static uint32_t put_loose_branch(struct writer *writer, int condition)
-{
-	size_t opcode_size = condition < 0 ? 1 : 2;
-
-	while ((writer_offset(writer) + opcode_size) % FETCH_SIZE > FETCH_SIZE - sizeof(uint32_t))
-		PUT(writer, PREFIX_PADDING);
-	if (condition < 0)
-		PUT(writer, OPCODE_JUMP);
-	else
-		PUT(writer, OPCODE_ESCAPE, OPCODE_CONDITIONAL | condition);
-	put_32(writer, 0);
-	return writer_offset(writer) - sizeof(uint32_t);
 }
 
 static void put_exit_branch(struct writer *writer, int condition, addr_t target)
@@ -302,84 +278,6 @@ static void put_insn(struct emitter *emitter, unsigned index)
 	}
 }
 
-/*
- * Goes back to `miss` unless register `reg` holds `value`, at the cost of rcx. `loop` lets a match
- * fall through, but only AMD runs it quickly.
- */
-static void put_comparison(struct writer *writer, unsigned reg, uint64_t value, const uint8_t *miss)
-{
-	uint64_t addend = writer->jit->has_fast_loop - value;
-
-	if (fits_32(addend)) {
-		PUT(writer, REX_W | (reg > RDI ? REX_B : 0), OPCODE_LEA, 0x88 | (reg & 7));
-		put_32(writer, addend);
-	} else {
-		put_constant(writer, RCX, addend);
-		PUT(writer, REX_W | (reg > RDI ? REX_X : 0), OPCODE_LEA, 0x0c,
-		    (reg & 7) << 3 | RCX);
-	}
-	if (writer->jit->has_fast_loop)
-		PUT(writer, OPCODE_LOOP);
-	else
-		PUT(writer, OPCODE_JRCXZ, 2, OPCODE_JUMP_SHORT);
-	PUT(writer, (uint8_t)(miss - (writer->at + 1)));
-}
-
-/* An indirect branch arrives by the low bits of its target alone. */
-static void put_target_check(struct writer *writer, addr_t start)
-{
-	const uint8_t *chain = writer->at;
-
-	put_mark(writer, PHASE_INDIRECT, 0, FOR_DISPATCH);
-	writer->fragment->chain = put_loose_branch(writer, -1);
-	writer->fragment->check = writer_offset(writer);
-	put_comparison(writer, R10, start, chain);
-	put_mark(writer, PHASE_ENTERING, 0, FOR_DISPATCH);
-	put_refill(writer, R10);
-	put_refill(writer, RCX);
-}
-
-static void put_stale_report(struct writer *writer, const struct jit_source *source)
-{
-	put_mark(writer, PHASE_ENTERING, 0, SAVED_R11 | SAVED_RAX | SAVED_RCX);
-	put_refill(writer, RAX);
-	put_spill(writer, R10);
-	put_constant(writer, R10, source->start);
-	put_jump(writer, source->is_indirect ? jit_runtime_ask_stale_indirect
-					     : jit_runtime_ask_stale_direct);
-}
-
-/* Compares the program's bytes with those that were translated. The last piece may overlap. */
-static void put_guard(struct writer *writer, const struct jit_source *source)
-{
-	size_t size = insn_end(&source->insns[source->count - 1]) - source->start;
-	size_t width = size >= sizeof(uint32_t) ? MIN(size & ~(size_t)3, sizeof(uint64_t)) : 1;
-	const uint8_t *report = writer->jit->view + writer->fragment->start;
-
-	put_spill(writer, RAX);
-	put_spill(writer, RCX);
-	for (size_t done = 0; done < size; done += width) {
-		size_t at = MIN(done, size - width);
-		uint64_t value = 0;
-
-		if (writer->at + LONGEST_GUARD_PIECE - report > SHORT_REACH) {
-			PUT(writer, OPCODE_JUMP_SHORT, 5);
-			report = writer->at;
-			put_jump(writer, writer->fragment->start);
-		}
-		if (width == sizeof(uint64_t))
-			PUT(writer, REX_W);
-		PUT(writer, width == 1 ? 0xa0 : 0xa1); /* movabs address, %al or %eax or %rax */
-		put_64(writer, source->start + at);
-		if (width == 1)
-			PUT(writer, OPCODE_ESCAPE, 0xb6, 0xc0); /* movzbl %al, %eax */
-		memcpy(&value, source->bytes + at, width);
-		put_comparison(writer, RAX, value, report);
-	}
-	put_refill(writer, RAX);
-	put_refill(writer, RCX);
-}
-
 void jit_emit(const struct jit *jit, const struct jit_source *source, uint32_t id,
 	      uint32_t exit_word, uint32_t offset, struct jit_fragment *fragment)
 {
@@ -397,14 +295,7 @@ void jit_emit(const struct jit *jit, const struct jit_source *source, uint32_t i
 			emitter.past_last_r11_use = i + 1;
 	fragment->start = offset;
 	fragment->exit_count = fragment->mark_count = 0;
-	if (source->may_change)
-		put_stale_report(writer, source);
-	if (source->is_indirect)
-		put_target_check(writer, source->start);
-	fragment->entry = writer_offset(writer);
-	put_mark(writer, PHASE_ENTERING, 0, SAVED_R11);
-	if (source->may_change)
-		put_guard(writer, source);
+	put_entry(writer, source);
 	put_log(writer, id, PHASE_BEFORE, 0);
 	for (unsigned i = 0; i < source->count; i++)
 		put_insn(&emitter, i);

@@ -29,6 +29,13 @@ enum {
 	OPCODE_LEA = 0x8d,
 	OPCODE_JUMP = 0xe9,
 	OPCODE_JUMP_SHORT = 0xeb,
+	OPCODE_ESCAPE = 0x0f,
+	OPCODE_CONDITIONAL = 0x80, /* after the escape; the low four bits are the condition */
+	OPCODE_LOOP = 0xe2,
+	OPCODE_JRCXZ = 0xe3,
+	PREFIX_PADDING = 0x2e,
+	FETCH_SIZE = 32, /* a store within such a unit is seen whole by a CPU that runs it */
+	FOR_DISPATCH = SAVED_R11 | SAVED_RCX | SAVED_R10,
 	MODRM_REG = 0x38,
 };
 
@@ -118,6 +125,25 @@ static inline void put_jump(struct writer *writer, uint32_t offset)
 	PUT(writer, OPCODE_JUMP);
 	put_32(writer, offset - (writer_offset(writer) + 4));
 }
+
+/* A branch that can be aimed while it runs; `condition` is negative for a jump. Returns its site.
+ */
+static inline uint32_t put_loose_branch(struct writer *writer, int condition)
+{
+	size_t opcode_size = condition < 0 ? 1 : 2;
+
+	while ((writer_offset(writer) + opcode_size) % FETCH_SIZE > FETCH_SIZE - sizeof(uint32_t))
+		PUT(writer, PREFIX_PADDING);
+	if (condition < 0)
+		PUT(writer, OPCODE_JUMP);
+	else
+		PUT(writer, OPCODE_ESCAPE, OPCODE_CONDITIONAL | condition);
+	put_32(writer, 0);
+	return writer_offset(writer) - sizeof(uint32_t);
+}
+
+/* Writes the checks that come before the log word, and notes where they are in the fragment. */
+void put_entry(struct writer *writer, const struct jit_source *source);
 
 /* Writes an instruction that is no branch, and marks the next as about to run. */
 void put_copy(struct writer *writer, const struct insn *insn, const struct jit_recipe *recipe,
