@@ -12,11 +12,17 @@ import pytest
 from harness import wait_for
 from harness.process import Stub
 from harness.remote import Remote, frame
+from harness.steady import Steady
 
 CYCLES = int(os.environ.get("SOAK_CYCLES", 12))
 SEED = int(os.environ.get("SOAK_SEED", 1))
 FEWEST_TO_SETTLE = 400
 FLAT_KILOBYTES = 64
+
+
+@pytest.fixture
+def steady(spawn, program):
+    return Steady(spawn(program("steady.c"), "works", "signals"))
 
 
 def cycle(chance, pid, tick, watched):

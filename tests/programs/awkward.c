@@ -120,14 +120,16 @@ static long maps_over_the_cache(void)
 }
 
 /* Its locked memory must not come to include a whole cache. */
+/* Not by getrusage(), whose peak includes that of whatever started the program. */
 static long locks_its_memory(void)
 {
-	struct rusage usage;
+	char sizes[64] = "";
+	int statm = open("/proc/self/statm", O_RDONLY);
 
 	mlockall(MCL_CURRENT | MCL_FUTURE);
 	confined();
-	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_maxrss < 100 << 10;
+	REQUIRE(read(statm, sizes, sizeof(sizes) - 1) > 0 && strchr(sizes, ' '));
+	return strtol(strchr(sizes, ' '), NULL, 10) * getpagesize() < 100 << 20;
 }
 
 /* Leaves a few megabytes, and then needs one of them. */

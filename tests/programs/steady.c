@@ -1,6 +1,7 @@
 /*
  * Threads that work, sleep, take signals and come and go, checking each result, until standard
  * input ends. Each line of input is answered once every thread has done some more.
+ * Signals come with each line and, given any argument, all the time.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -42,18 +43,24 @@ static void take_signal(int number)
 	signals_taken += number == SIGURG;
 }
 
+static void signal_self(void)
+{
+	int taken_before = signals_taken;
+
+	REQUIRE(raise(SIGURG) == 0 && signals_taken == taken_before + 1);
+}
+
 static void *work(void *counter)
 {
 	while (!is_over) {
-		int taken_before = signals_taken;
 		pthread_t helper;
 
 		compute(NULL);
 		if (counter == &rounds[0]) {
 			REQUIRE(pthread_create(&helper, NULL, compute, NULL) == 0);
 			REQUIRE(pthread_join(helper, NULL) == 0);
-		} else if (counter == &rounds[1]) {
-			REQUIRE(raise(SIGURG) == 0 && signals_taken == taken_before + 1);
+		} else if (counter == &rounds[1] && arguments[0]) {
+			signal_self();
 		}
 		++*(atomic_long *)counter;
 		REQUIRE(usleep(500) == 0);
@@ -84,6 +91,7 @@ static long works(void)
 	await_progress();
 	dprintf(1, "ready %lx %lx\n", (long)tick, (long)&watched);
 	for (int c; (c = getchar()) != EOF;) {
+		signal_self();
 		await_progress();
 		dprintf(1, "alive %ld\n", lines += c == '\n');
 	}
