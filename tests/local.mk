@@ -56,11 +56,12 @@ check-sanitize:
 lint: config.h $(BUILT_SOURCES)
 	@cd $(srcdir) && CC='$(CC)' tests/tools/lint '$(abs_top_builddir)' $(FILES)
 
+BIG_CODE_BENCH = $(TOOLS)/record-bench --server '$(STUB)' --workloads $(TOOLS)/big-code.json --format pt
 bench: all
 	$(TOOLS)/probe-bench --tracectl '$(abs_top_builddir)/tracectl'
 	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
-	$(TOOLS)/record-bench --server '$(STUB)' --workloads $(TOOLS)/big-code.json --format pt \
-		$(RECORD_BENCH_FLAGS)
+	$(BIG_CODE_BENCH) --no-peers --only gcc --only node --only java --only perl
+	$(BIG_CODE_BENCH) --only gcc-start --only node-start
 	TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_TIMEOUT=300 $(PYTHON) $(TOOLS)/history-bench
 	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver --rounds 2 $(RSP_BENCH_FLAGS)
 	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
@@ -83,6 +84,9 @@ check-board: all cross-aarch64 cross-i686
 bench-board: cross-aarch64
 	$(BOARD_PYTEST) board/bench_recording.py -k cortex-a53 $(PYTEST_FLAGS)
 
+check-programs: all
+	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/program-bench
+
 SOAK_CYCLES = 1000
 soak: all
 	cd $(srcdir)/tests && TRACESTUB_BUILD='$(abs_top_builddir)' SOAK_CYCLES=$(SOAK_CYCLES) \
@@ -97,5 +101,5 @@ clean-local:
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
-.PHONY: bench-board check-board cross-aarch64 cross-i686
+.PHONY: check-programs bench-board check-board cross-aarch64 cross-i686
 .PHONY: bench soak check-sanitize conformance lint

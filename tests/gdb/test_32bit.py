@@ -63,7 +63,9 @@ def test_exec_changes_the_word_size(debug, oracle, program, narrow, trace_format
     assert gdb.finish_program() == 0
 
 
-def test_tracectl(spawn, narrow, tmp_path, trace_format):
+def test_tracectl(spawn, program, tmp_path, trace_format):
+    # Static, so as not to step through the dynamic loader.
+    narrow = program("portable.c", "-static", compiler="i686-linux-gnu-gcc")
     record = spawn(BUILD / "tracectl", "record", f"--format={trace_format}", "--until=done",
                    "--buffer-size=64K", "-o", tmp_path / "trace", narrow, "calls")
     assert record.wait() == 0
