@@ -1,11 +1,15 @@
 #include "server/translate/answer.h"
 
+#include <sched.h>
+
+#include "base/clock.h"
 #include "server/translate/translator.h"
 
 enum {
 	SPINS_FOR_ANSWER = 4000, /* some tens of microseconds */
+	LINGER_NANOSECONDS = 3000000,
 	FORGIVEN_SLEEPERS = 4,
-	RETRY_SPINNING_EVERY = 64,
+	RETRY_SPINNING_EVERY = 32,
 	FRAGMENTS_IN_A_TURN = 16,
 	FRAGMENTS_FOR_A_SLEEPER = 64,
 };
@@ -37,6 +41,7 @@ static void adjust_spins(struct translator *translator, bool was_sleeping)
 
 	if (header->spins != spins)
 		header->spins = spins;
+	translator->linger_until = spins ? clock_now() + LINGER_NANOSECONDS : 0;
 }
 
 /* Whatever cannot be translated is dealt with at a stop. */
@@ -117,6 +122,12 @@ static bool may_sleep(struct service *service)
 
 	if (has_work_ahead(translator))
 		return false;
+	/* Waking an idle CPU can take longer than a thread spins, so the stub lingers for a while.
+	 */
+	if (clock_now() < translator->linger_until) {
+		sched_yield();
+		return false;
+	}
 	__atomic_store_n(&translator->arena.door->stub_sleeps, 1, __ATOMIC_SEQ_CST);
 	return !has_knock(translator);
 }

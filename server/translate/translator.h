@@ -41,6 +41,7 @@ struct translator {
 	struct cache cache;
 	struct bell bell;
 	struct syscall_set caught;
+	uint64_t linger_until;
 	unsigned sleepers; /* how many answers in a row came after the thread had gone to sleep */
 
 	size_t ring_words; /* the most that a runner has asked for; all get the same */
