@@ -1,11 +1,12 @@
 #include "protocol/codec.h"
 
-#include <stdint.h>
+#include <endian.h>
 #include <string.h>
 
 enum {
 	ESCAPE = '}',
-	ESCAPE_FLIP = 0x20
+	ESCAPE_FLIP = 0x20,
+	LANES = 16, /* a fixed count, which compilers turn into vector code */
 };
 
 int hex_digit(char c)
@@ -30,9 +31,6 @@ static inline void write_digits(char *restrict digits, const uint8_t *restrict b
 
 void hex_encode(struct buffer *out, const void *data, size_t size)
 {
-	enum {
-		LANES = 16 /* a fixed count, which compilers turn into vector code */
-	};
 	const uint8_t *bytes = data;
 	char *room = buffer_reserve(out, 2 * size);
 	size_t i = 0;
@@ -51,6 +49,16 @@ void hex_encode_string(struct buffer *out, const char *string)
 	hex_encode(out, string, strlen(string));
 }
 
+void hex_encode_number(struct buffer *out, uint64_t number)
+{
+	uint64_t big_end_first = htobe64(number);
+	size_t zeros = (size_t)__builtin_clzll(number | 1) / 4;
+	char digits[2 * sizeof(number)];
+
+	write_digits(digits, (const uint8_t *)&big_end_first, sizeof(number));
+	buffer_add(out, digits + zeros, sizeof(digits) - zeros);
+}
+
 bool hex_decode(void *out, const char *digits, size_t size)
 {
 	unsigned char *bytes = out;
@@ -65,37 +73,69 @@ bool hex_decode(void *out, const char *digits, size_t size)
 	return true;
 }
 
-static const bool special[256] = { ['$'] = true, ['#'] = true, ['*'] = true, ['}'] = true };
+static inline uint8_t is_special(uint8_t byte)
+{
+	return (byte == '$') | (byte == '#') | (byte == '*') | (byte == ESCAPE);
+}
+
+static inline bool has_special_lane(const uint8_t *bytes)
+{
+	uint8_t found[LANES];
+	uint64_t halves[2];
+
+	for (size_t i = 0; i < LANES; i++)
+		found[i] = is_special(bytes[i]);
+	memcpy(halves, found, sizeof(halves));
+	return halves[0] | halves[1];
+}
+
+/* How many bytes come before the first that needs an escape. */
+static size_t count_plain(const uint8_t *bytes, size_t size)
+{
+	size_t count = 0;
+
+	while (count + LANES <= size && !has_special_lane(bytes + count))
+		count += LANES;
+	while (count < size && !is_special(bytes[count]))
+		count++;
+	return count;
+}
 
 size_t binary_fitting(const void *data, size_t size, size_t room)
 {
-	const unsigned char *bytes = data;
+	const uint8_t *bytes = data;
 	size_t count = 0;
 
-	for (size_t used = 0; count < size; count++) {
-		used += 1 + special[bytes[count]];
-		if (used > room)
-			break;
+	for (;;) {
+		size_t plain = count_plain(bytes + count, MIN(size - count, room));
+
+		count += plain;
+		room -= plain;
+		if (count == size || room < 2)
+			return count;
+		count++;
+		room -= 2;
 	}
-	return count;
 }
 
 void binary_encode(struct buffer *out, const void *data, size_t size)
 {
-	const unsigned char *bytes = data;
-	char *room = buffer_reserve(out, 2 * size), *next = room;
+	const uint8_t *bytes = data;
+	char *next = buffer_reserve(out, 2 * size);
 
-	if (!room)
+	if (!next)
 		return;
 	for (size_t i = 0; i < size; i++) {
-		if (special[bytes[i]]) {
+		size_t plain = count_plain(bytes + i, size - i);
+
+		next = mempcpy(next, bytes + i, plain);
+		i += plain;
+		if (i < size) {
 			*next++ = ESCAPE;
 			*next++ = (char)(bytes[i] ^ ESCAPE_FLIP);
-		} else {
-			*next++ = (char)bytes[i];
 		}
 	}
-	out->size += (size_t)(next - room);
+	out->size = (size_t)(next - out->data);
 }
 
 bool binary_decode(struct buffer *out, const char *text, size_t size)

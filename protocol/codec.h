@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -11,6 +12,7 @@ int hex_digit(char c);
 
 void hex_encode(struct buffer *out, const void *data, size_t size);
 void hex_encode_string(struct buffer *out, const char *string);
+void hex_encode_number(struct buffer *out, uint64_t number); /* with no leading zeros */
 
 /* Fills `size` bytes from twice as many digits. False if one is not hex. */
 bool hex_decode(void *out, const char *digits, size_t size);

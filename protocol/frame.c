@@ -159,13 +159,10 @@ static size_t count_dense(const char *text, size_t size)
 	return size - 1;
 }
 
-void frame_write_compressed(struct buffer *out, char lead, const char *payload, size_t size)
+static void add_compressed(struct buffer *out, const char *payload, size_t size)
 {
-	size_t start = out->size + 1;
-	char *next;
+	char *next = buffer_reserve(out, size);
 
-	buffer_add_char(out, lead);
-	next = buffer_reserve(out, size);
 	if (!next)
 		return;
 	for (size_t i = 0; i < size; i++) {
@@ -182,6 +179,30 @@ void frame_write_compressed(struct buffer *out, char lead, const char *payload, 
 		}
 	}
 	out->size = (size_t)(next - out->data);
+}
+
+void frame_write_compressed(struct buffer *out, char lead, const char *payload, size_t size)
+{
+	size_t start = out->size + 1;
+
+	buffer_add_char(out, lead);
+	add_compressed(out, payload, size);
+	end_frame(out, start);
+}
+
+void frame_write_binary(struct buffer *out, char lead, const char *data, size_t size)
+{
+	size_t start = out->size + 1;
+	struct buffer piece = { 0 };
+
+	buffer_add_char(out, lead);
+	for (size_t done = 0; done < size; done += PACKET_SIZE) {
+		piece.size = 0;
+		binary_encode(&piece, data + done, MIN(size - done, (size_t)PACKET_SIZE));
+		add_compressed(out, piece.data, piece.size);
+	}
+	out->failed |= piece.failed;
+	buffer_free(&piece);
 	end_frame(out, start);
 }
 

@@ -50,5 +50,8 @@ void frame_write(struct buffer *out, char lead, const char *payload, size_t size
 /* The same with run-length encoding, which only a stub may send. */
 void frame_write_compressed(struct buffer *out, char lead, const char *payload, size_t size);
 
+/* The same for data that has yet to be escaped, which is done with no second copy of it all. */
+void frame_write_binary(struct buffer *out, char lead, const char *data, size_t size);
+
 /* Undoes run-length encoding. False if it is malformed or the result would pass `limit`. */
 bool frame_expand(struct buffer *out, const char *payload, size_t size, size_t limit);

@@ -57,9 +57,10 @@ libstub_a_SOURCES += \
 	server/packets/stop_reply.c server/packets/stop_reply.h \
 	server/packets/thread_id.c server/packets/thread_id.h \
 	server/packets/threads.c \
+	server/packets/trace_document.c server/packets/trace_document.h \
 	server/packets/traceframes.c server/packets/traceframes.h \
 	server/packets/tracepoints.c \
-	server/packets/transfer.c
+	server/packets/transfer.c server/packets/transfer.h
 
 libstub_a_SOURCES += \
 	server/process/attach.c server/process/attach.h \

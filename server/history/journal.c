@@ -1,6 +1,8 @@
 #include "server/history/journal.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 
@@ -50,6 +52,18 @@ void journal_free(struct journal *journal)
 uint64_t journal_oldest(const struct journal *journal)
 {
 	return journal->end - MIN(journal->end - journal->start, (uint64_t)journal->capacity - 1);
+}
+
+/* Words that are not its own are in a shared mapping, which keeps them. */
+void journal_pass(const struct journal *journal, uint64_t position)
+{
+	char *start =
+		(char *)&journal->words[(position - JOURNAL_STRETCH) & (journal->capacity - 1)];
+
+	if (position % JOURNAL_STRETCH == 0 && !journal->owns_words &&
+	    journal->capacity > JOURNAL_STRETCH)
+		madvise(start - (uintptr_t)start % (size_t)getpagesize(),
+			JOURNAL_STRETCH * sizeof(uint32_t), MADV_DONTNEED);
 }
 
 int journal_move(struct journal *journal, uint32_t *words, size_t capacity)

@@ -28,6 +28,8 @@ enum {
 
 	NOTE_KIND_SHIFT = 4,
 	NOTE_WORDS = 3,
+
+	JOURNAL_STRETCH = 1 << 22, /* journal_pass() acts at the multiples of this */
 };
 
 enum note_kind {
@@ -72,6 +74,9 @@ void journal_restart(struct journal *journal, struct block_table *table, addr_t 
 
 /* Moves the newest history into `words`, or into new memory of its own if that is NULL. */
 int journal_move(struct journal *journal, uint32_t *words, size_t capacity);
+
+/* A reader has come to `position`: what lies behind it need not stay in the stub's own memory. */
+void journal_pass(const struct journal *journal, uint64_t position);
 
 /* The position of the oldest word that is still there. */
 uint64_t journal_oldest(const struct journal *journal);

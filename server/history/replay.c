@@ -199,7 +199,7 @@ static void take_note(struct replay *replay, uint64_t position)
 	replay->pc = address;
 }
 
-static void take_words(struct replay *replay, uint64_t first, uint64_t past)
+static void take_stretch(struct replay *replay, uint64_t first, uint64_t past)
 {
 	const struct journal *journal = replay->journal;
 
@@ -212,6 +212,17 @@ static void take_words(struct replay *replay, uint64_t first, uint64_t past)
 			take_exit(replay, word & WORD_REST);
 		else if (word >> WORD_TAG_SHIFT == WORD_NOTE && at + NOTE_WORDS <= journal->end)
 			take_note(replay, at);
+	}
+}
+
+static void take_words(struct replay *replay, uint64_t first, uint64_t past)
+{
+	while (first < past) {
+		uint64_t next = MIN((first | (JOURNAL_STRETCH - 1)) + 1, past);
+
+		take_stretch(replay, first, next);
+		journal_pass(replay->journal, next);
+		first = next;
 	}
 }
 

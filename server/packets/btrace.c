@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "protocol/codec.h"
 #include "server/packets/dispatch.h"
 
 static bool scan_format(struct scanner *args, enum trace_format *format)
@@ -83,34 +82,7 @@ static int handle_configure(struct session *session, struct scanner *args, struc
 	return reply_ok_if(reply, 0);
 }
 
-static void write_blocks(const struct trace *trace, struct buffer *xml)
-{
-	for (size_t i = trace->blocks.count; i-- > 0;)
-		buffer_printf(xml, "<block begin=\"0x%" PRIx64 "\" end=\"0x%" PRIx64 "\"/>\n",
-			      trace->blocks.items[i].begin, trace->blocks.items[i].end);
-}
-
-static void write_cpu(const struct cpu *cpu, struct buffer *xml)
-{
-	buffer_printf(xml,
-		      "<pt-config><cpu vendor=\"%s\" family=\"%u\" model=\"%u\" "
-		      "stepping=\"%u\"/></pt-config>\n",
-		      cpu_vendor_for_decoder(cpu), cpu->family, cpu->model, cpu->stepping);
-}
-
-static void write_stream(const struct trace *trace, const struct cpu *cpu, struct buffer *xml)
-{
-	if (trace->stream.size == 0)
-		return;
-	buffer_add_string(xml, "<pt>\n");
-	if (cpu)
-		write_cpu(cpu, xml);
-	buffer_add_string(xml, "<raw>");
-	hex_encode(xml, trace->stream.data, trace->stream.size);
-	buffer_add_string(xml, "</raw>\n</pt>\n");
-}
-
-int btrace_read(struct session *session, struct scanner annex, struct buffer *xml)
+int btrace_read(struct session *session, struct scanner annex, struct buffer *xml UNUSED)
 {
 	enum trace_extent extent = scan_equals(&annex, "new")	  ? TRACE_NEW
 				   : scan_equals(&annex, "delta") ? TRACE_DELTA
@@ -125,13 +97,11 @@ int btrace_read(struct session *session, struct scanner annex, struct buffer *xm
 	if ((thread = session_thread(session)))
 		status = tracing_read(thread, extent, &trace, &session->error);
 	tracer_release(&session->tracer);
-	if (status == 0) {
-		buffer_add_string(xml, "<btrace version=\"1.0\">\n");
-		write_blocks(&trace, xml);
-		write_stream(&trace, thread->recorder->cpu, xml);
-		buffer_add_string(xml, "</btrace>\n");
-	}
-	trace_free(&trace);
+	if (status == 0)
+		trace_document_init(&session->client.transfer.document, trace,
+				    thread->recorder->cpu);
+	else
+		trace_free(&trace);
 	return status;
 }
 

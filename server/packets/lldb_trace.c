@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "protocol/codec.h"
 #include "server/packets/dispatch.h"
 #include "server/packets/lldb_request.h"
 
@@ -237,16 +236,17 @@ static const struct buffer *find_data(const struct lldb_snapshot *snapshot,
 	return NULL;
 }
 
+/* LLDB takes a whole trace in one packet, which is too large to copy into `reply` first. */
 static int get_data(struct session *session, const struct lldb_request *request,
-		    struct buffer *reply)
+		    struct buffer *reply UNUSED)
 {
 	const struct buffer *data = find_data(&session->client.lldb_snapshot, request);
 
 	if (!data || data->size == 0)
 		return error_set(&session->error, -ENOENT,
 				 "the last jLLDBTraceGetState offered no such data");
-	binary_encode(reply, data->data, data->size);
-	return 0;
+	link_send_binary(&session->link, data);
+	return REPLY_LATER;
 }
 
 static int handle_supported(struct session *session UNUSED, struct scanner *args UNUSED,

@@ -139,8 +139,7 @@ void session_forget_client(struct session *session)
 	tracer_release(tracer);
 	array_free(&client->thread_list);
 	buffer_free(&client->upload.lines);
-	buffer_free(&client->transfer.name);
-	buffer_free(&client->transfer.contents);
+	transfer_free(&client->transfer);
 	lldb_snapshot_free(&client->lldb_snapshot);
 	hostio_reset(&client->hostio);
 	*client = (struct client){ 0 };

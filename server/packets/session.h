@@ -8,6 +8,7 @@
 #include "server/packets/lldb_trace.h"
 #include "server/packets/program.h"
 #include "server/packets/thread_id.h"
+#include "server/packets/transfer.h"
 #include "server/process/tracer.h"
 #include "server/trace/process_trace.h"
 #include "server/tracepoint/experiment.h"
@@ -36,9 +37,7 @@ struct client {
 	} unacknowledged;
 
 	ARRAY(struct thread_id) thread_list; /* what qsThreadInfo has left to give */
-	struct {
-		struct buffer name, contents;
-	} transfer; /* the qXfer object being read */
+	struct transfer transfer;
 	struct hostio hostio;
 	struct trace_request btrace[2]; /* by enum trace_format */
 	struct lldb_snapshot lldb_snapshot;

@@ -131,14 +131,15 @@ enum link_event link_next(struct link *link)
 	return event;
 }
 
-void link_send(struct link *link, char lead, const struct buffer *payload)
+static void send_with(struct link *link, char lead, const struct buffer *payload,
+		      void (*write_frame)(struct buffer *, char, const char *, size_t))
 {
 	size_t start = link->output.size;
 
 	if (!link->is_open)
 		return;
 	log_packet(link, lead == '%' ? "%>" : "->", payload);
-	frame_write_compressed(&link->output, lead, payload->data, payload->size);
+	write_frame(&link->output, lead, payload->data, payload->size);
 	if (link->output.failed) {
 		link->output.failed = false;
 		link->output.size = start;
@@ -148,6 +149,16 @@ void link_send(struct link *link, char lead, const struct buffer *payload)
 		buffer_clear(&link->last_frame);
 		buffer_add(&link->last_frame, link->output.data + start, link->output.size - start);
 	}
+}
+
+void link_send(struct link *link, char lead, const struct buffer *payload)
+{
+	send_with(link, lead, payload, frame_write_compressed);
+}
+
+void link_send_binary(struct link *link, const struct buffer *data)
+{
+	send_with(link, '$', data, frame_write_binary);
 }
 
 bool link_is_congested(const struct link *link)

@@ -38,6 +38,10 @@ enum link_event link_next(struct link *link);
 
 /* Queues a packet or, with `lead` '%', a notification. */
 void link_send(struct link *link, char lead, const struct buffer *payload);
+
+/* Queues a packet of `data` with binary escapes. */
+void link_send_binary(struct link *link, const struct buffer *data);
+
 void link_flush(struct link *link);
 
 /* While this holds, no further packet is taken: a client that does not read cannot pile up replies.

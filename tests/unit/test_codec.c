@@ -47,5 +47,35 @@ TEST(binary_escapes_are_whole)
 	buffer_free(&out);
 }
 
-RUN_TESTS(cmocka_unit_test(only_hex_digits_have_a_value), cmocka_unit_test(hex_goes_both_ways),
+TEST(numbers_have_no_leading_zeros)
+{
+	struct buffer out = { 0 };
+
+	hex_encode_number(&out, 0);
+	hex_encode_number(&out, 0xa0b);
+	hex_encode_number(&out, UINT64_MAX - 1);
+	assert_buffer_and_free(&out, "0a0bfffffffffffffffe");
+}
+
+TEST(what_fits_is_the_most_that_does)
+{
+	static const char text[] = "a$$ plain for longer than two whole lanes of it #*b}";
+
+	for (size_t room = 0; room < 2 * sizeof(text); room++) {
+		size_t count = binary_fitting(text, sizeof(text), room);
+		struct buffer out = { 0 };
+
+		binary_encode(&out, text, count);
+		assert_true(out.size <= room);
+		if (count < sizeof(text)) {
+			binary_encode(&out, text + count, 1);
+			assert_true(out.size > room);
+		}
+		buffer_free(&out);
+	}
+}
+
+RUN_TESTS(cmocka_unit_test(numbers_have_no_leading_zeros),
+	  cmocka_unit_test(what_fits_is_the_most_that_does),
+	  cmocka_unit_test(only_hex_digits_have_a_value), cmocka_unit_test(hex_goes_both_ways),
 	  cmocka_unit_test(binary_keeps_every_byte), cmocka_unit_test(binary_escapes_are_whole))

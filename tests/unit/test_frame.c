@@ -1,3 +1,4 @@
+#include "protocol/codec.h"
 #include "protocol/frame.h"
 #include "tests/unit/unit.h"
 
@@ -80,6 +81,23 @@ TEST(runs_of_every_length_come_back)
 	}
 }
 
+TEST(binary_of_many_pieces_comes_back)
+{
+	static char data[2 * PACKET_SIZE + 5];
+	struct buffer wire = { 0 }, escaped = { 0 }, back = { 0 };
+
+	for (size_t i = 0; i < sizeof(data); i++)
+		data[i] = "}]]]]]]#*"[i % 9];
+	frame_write_binary(&wire, '$', data, sizeof(data));
+	assert_true(frame_expand(&escaped, wire.data + 1, wire.size - 4, 2 * sizeof(data)));
+	assert_true(binary_decode(&back, escaped.data, escaped.size));
+	assert_int_equal(back.size, sizeof(data));
+	assert_memory_equal(back.data, data, sizeof(data));
+	buffer_free(&wire);
+	buffer_free(&escaped);
+	buffer_free(&back);
+}
+
 TEST(refuses_malformed_or_huge_runs)
 {
 	static const char *const bad[] = { "* ", "a*", "a*\x01", "a*~" };
@@ -96,4 +114,5 @@ RUN_TESTS(cmocka_unit_test(reads_packets_and_what_lies_between),
 	  cmocka_unit_test(stays_in_step_after_bad_frames),
 	  cmocka_unit_test(writes_checksums_and_runs),
 	  cmocka_unit_test(runs_of_every_length_come_back),
+	  cmocka_unit_test(binary_of_many_pieces_comes_back),
 	  cmocka_unit_test(refuses_malformed_or_huge_runs))
