@@ -27,7 +27,7 @@ LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
 	tests/board tests/client \
 	tests/conftest.py tests/gdb tests/harness tests/lldb tests/packets tests/programs tests/pytest.ini \
-	tests/probes tests/run tests/tools tests/unit/unit.h
+	tests/probes tests/run tests/tooling tests/tools tests/unit/unit.h
 
 # Keeps the count as the last line of `make check`.
 AM_MAKEFLAGS = --no-print-directory
@@ -36,10 +36,11 @@ AM_MAKEFLAGS = --no-print-directory
 SHARED = $(abs_top_srcdir)/../shared
 TOOLS = $(abs_top_srcdir)/tests/tools
 STUB = $(abs_top_builddir)/tracestub
+WITH_BUILD = TRACESTUB_BUILD='$(abs_top_builddir)'
 
 # `make check PYTEST_FLAGS='-k signal'` picks among the pytest suites.
 check-local: $(check_PROGRAMS) $(bin_PROGRAMS) tests/fuzz/replay$(EXEEXT)
-	@TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_SHARED='$(SHARED)' \
+	@$(WITH_BUILD) TRACESTUB_SHARED='$(SHARED)' \
 		$(PYTHON) $(srcdir)/tests/run $(check_PROGRAMS) -- $(PYTEST_FLAGS)
 
 # configure_copy FOLDER,OPTIONS: a copy, since a tree that is configured in place allows no second
@@ -56,18 +57,9 @@ check-sanitize:
 lint: config.h $(BUILT_SOURCES)
 	@cd $(srcdir) && CC='$(CC)' tests/tools/lint '$(abs_top_builddir)' $(FILES)
 
-BIG_CODE_BENCH = $(TOOLS)/record-bench --server '$(STUB)' --workloads $(TOOLS)/big-code.json --format pt
+# `make bench BENCH='record history'` runs those parts alone. `BENCH=--help` lists them.
 bench: all
-	$(TOOLS)/probe-bench --tracectl '$(abs_top_builddir)/tracectl'
-	$(TOOLS)/record-bench --server '$(STUB)' $(RECORD_BENCH_FLAGS)
-	$(BIG_CODE_BENCH) --no-peers --only gcc --only node --only java --only perl
-	$(BIG_CODE_BENCH) --only gcc-start --only node-start
-	TRACESTUB_BUILD='$(abs_top_builddir)' TRACESTUB_TIMEOUT=300 $(PYTHON) $(TOOLS)/history-bench
-	$(TOOLS)/rsp-bench --server '$(STUB)' --peer gdbserver --rounds 2 $(RSP_BENCH_FLAGS)
-	$(TOOLS)/decode-bench --tracectl '$(abs_top_builddir)/tracectl' $(DECODE_BENCH_FLAGS)
-	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/scale-bench
-	@if command -v qemu-system-aarch64 >/dev/null; then $(MAKE) $(AM_MAKEFLAGS) bench-board; \
-	else echo 'No figures from the board: ./bootstrap board installs its emulator.'; fi
+	@$(WITH_BUILD) $(PYTHON) $(TOOLS)/bench $(BENCH)
 
 # A static stub for another CPU, built as doc/boards.md says.
 cross-aarch64 cross-i686:
@@ -76,7 +68,7 @@ cross-aarch64 cross-i686:
 		CC='$(filter ccache,$(CC)) $(@:cross-%=%)-linux-gnu-gcc')
 	$(MAKE) $(AM_MAKEFLAGS) -C cross/$(@:cross-%=%)/build install-strip
 
-BOARD_PYTEST = cd $(srcdir)/tests && TRACESTUB_BUILD='$(abs_top_builddir)' \
+BOARD_PYTEST = cd $(srcdir)/tests && $(WITH_BUILD) \
 	TRACESTUB_TIMEOUT=300 $(PYTHON) -B -m pytest -q
 check-board: all cross-aarch64 cross-i686
 	$(BOARD_PYTEST) board $(PYTEST_FLAGS)
@@ -85,11 +77,11 @@ bench-board: cross-aarch64
 	$(BOARD_PYTEST) board/bench_recording.py -k cortex-a53 $(PYTEST_FLAGS)
 
 check-programs: all
-	TRACESTUB_BUILD='$(abs_top_builddir)' $(PYTHON) $(TOOLS)/program-bench
+	$(WITH_BUILD) $(PYTHON) $(TOOLS)/program-bench
 
 SOAK_CYCLES = 1000
 soak: all
-	cd $(srcdir)/tests && TRACESTUB_BUILD='$(abs_top_builddir)' SOAK_CYCLES=$(SOAK_CYCLES) \
+	cd $(srcdir)/tests && $(WITH_BUILD) SOAK_CYCLES=$(SOAK_CYCLES) \
 		$(PYTHON) -B -m pytest -q -rP packets/test_soak.py $(PYTEST_FLAGS)
 
 conformance: all
@@ -101,5 +93,5 @@ clean-local:
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
-.PHONY: check-programs bench-board check-board cross-aarch64 cross-i686
-.PHONY: bench soak check-sanitize conformance lint
+.PHONY: bench check-programs check-sanitize conformance lint soak
+.PHONY: bench-board check-board cross-aarch64 cross-i686

@@ -1,17 +1,17 @@
-"""Everyday sessions with the system's GDB, and with one more that TRACESTUB_OTHER_GDB names."""
-
-import os
+"""Everyday sessions with the system's GDB, and with GDB 18.1 or another."""
 
 import pytest
+
+from harness import OTHER_GDB
 
 CLONE, EXECVE, CLONE3 = 56, 59, 435  # a GDB without expat knows no names for them
 
 
 @pytest.fixture(params=["system", "other"])
 def executable(request):
-    name = "gdb" if request.param == "system" else os.environ.get("TRACESTUB_OTHER_GDB")
+    name = "gdb" if request.param == "system" else OTHER_GDB
     if not name:
-        pytest.skip("TRACESTUB_OTHER_GDB names no second GDB, such as 18.1 or one without expat")
+        pytest.skip("no second GDB: run ./bootstrap bench, or set TRACESTUB_OTHER_GDB")
     return name
 
 

@@ -1,12 +1,15 @@
 """What the pytest suites share. The fixtures that hand these out are in tests/conftest.py."""
 
 import os
+import shutil
 import time
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TRACESTUB_BUILD", SOURCE / "build"))
 SHARED = Path(os.environ.get("TRACESTUB_SHARED", SOURCE.parent / "shared"))
+# `./bootstrap bench` installs this one, with its gdbserver beside it.
+OTHER_GDB = shutil.which(os.environ.get("TRACESTUB_OTHER_GDB") or SOURCE / "build/gdb-18.1/bin/gdb")
 
 # Seconds for any one wait. Only a test that is already failing gets near it.
 TIMEOUT = float(os.environ.get("TRACESTUB_TIMEOUT", 60))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmark.timing import Failure
+from benchmark.timing import Failure, Missing
 
 
 class Column(NamedTuple):
@@ -46,7 +46,7 @@ class Table:
 
 
 class Report:
-    """Saved as {name: [{title: value}]}, in which a Failure is its reason."""
+    """Saved as {name: [{title: value}]}, which load() reads back."""
 
     def __init__(self, json_path=None):
         self._path, self._tables = json_path, {}
@@ -60,4 +60,17 @@ class Report:
     def _save(self):
         if self._path:
             rows = {name: table.rows for name, table in self._tables.items()}
-            Path(self._path).write_text(json.dumps(rows, indent=1, default=str))
+            Path(self._path).write_text(json.dumps(rows, indent=1, default=_encode))
+
+
+def _encode(failure):
+    return {"missing" if isinstance(failure, Missing) else "failure": failure.args[0]}
+
+
+def _decode(entry):
+    kind = {("missing",): Missing, ("failure",): Failure}.get(tuple(entry))
+    return kind(*entry.values()) if kind else entry
+
+
+def load(json_path):
+    return json.loads(Path(json_path).read_text(), object_hook=_decode)

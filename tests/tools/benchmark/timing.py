@@ -8,6 +8,13 @@ class Failure(Exception):
     """The work was not done, or was done wrongly, so it gets no time."""
 
 
+class Missing(Failure):
+    """The machine lacks a program, which is no fault of what is measured."""
+
+    def __str__(self):
+        return f"{self.args[0]} is not installed"
+
+
 def sample(contenders, runs, seconds):
     """Map each name of {name: function} to the function's results, or to its first Failure.
 

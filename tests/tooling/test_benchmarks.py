@@ -1,0 +1,80 @@
+"""`make bench` judges its goals rightly and hides nothing. No figure here depends on the clock."""
+
+import math
+import os
+import re
+import sys
+
+import pytest
+
+from benchmark import TOOLS, goals
+from benchmark.table import Column, Report, load
+from benchmark.timing import Failure, Missing, sample
+from harness.process import Stub
+
+
+def finding_of(assess, **tables):
+    finding = goals.Finding()
+    assess(finding, tables)
+    return finding
+
+
+def slowdowns(*values):
+    return [{"workload": f"w{i}", "pt": value, "qemu": 8.0} for i, value in enumerate(values)]
+
+
+@pytest.mark.parametrize("assess, values, verdict", [
+    (goals.steady, (1.0, 2.2), "met"),
+    (goals.steady, (1.0, 2.3), "missed"),
+    (goals.steady, (1.0, Missing("lua")), "incomplete"),
+    (goals.steady, (2.0, Missing("lua")), "missed"),
+    (goals.steady, (1.0, Failure("output differs")), "missed"),
+    (goals.steady, (Missing("lua"),), "not measured"),
+    (goals.big_code, (1.0, 3.0), "met"),
+    (goals.big_code, (1.0, 3.01), "missed"),
+    (goals.cold, (1.0, 3.9), "met"),
+    (goals.cold, (1.0, 4.0), "missed"),
+])
+def test_recording_goals(assess, values, verdict):
+    assert finding_of(assess, slowdowns=slowdowns(*values)).verdict == verdict
+
+
+@pytest.mark.parametrize("ratios, peer, verdict", [
+    ((1.0, 4.1), 1.0, "met"),
+    ((1.0, 3.9), 1.0, "missed"),
+    ((0.99, 100.0), 1.0, "missed"),
+    ((1.0, 4.1), Failure("never listened"), "incomplete"),
+])
+def test_debugging_goal(ratios, peer, verdict):
+    rows = [{"row": f"r{i}", "server": 1.0, "peers": ["other"], "other": peer, "ratio": ratio}
+            for i, ratio in enumerate(ratios)]
+    assert finding_of(goals.debugging, times=rows).verdict == verdict
+
+
+def test_reasons_are_printed_and_saved(tmp_path, capsys):
+    table = Report(tmp_path / "saved").table("t", *(Column(name, "{:.1f}") for name in "abc"))
+    table.add(1.25, Missing("lua"), Failure("wrong"))
+    assert "b: lua is not installed\n  c: wrong\n" in capsys.readouterr().out
+    [row] = load(tmp_path / "saved")["t"]
+    assert [(type(value), str(value)) for value in row.values()] == [
+        (float, "1.25"), (Missing, "lua is not installed"), (Failure, "wrong")]
+
+
+def test_a_failure_ends_only_its_own_runs():
+    def fail():
+        raise Failure("wrong")
+    results = sample({"bad": fail, "good": lambda: 7}, 3, math.inf)
+    assert str(results["bad"]) == "wrong" and results["good"] == [7] * 3
+    assert sample({"slow": lambda: 7}, 3, 0) == {"slow": [7]}
+
+
+def test_a_failed_part_loses_no_other(spawn, tmp_path):
+    (tmp_path / "tracestub").symlink_to(Stub.PATH)
+    bench = spawn(sys.executable, TOOLS / "bench", "rsp", "history", env={
+        **os.environ, "TRACESTUB_BUILD": str(tmp_path), "TRACESTUB_OTHER_GDB": "/nonexistent",
+        "RSP_BENCH_FLAGS": "--nonsense", "HISTORY_BENCH_FLAGS": "--only=default --runs=1"})
+    assert bench.wait() == 1 and "these parts failed: rsp\n" in bench.stderr
+    summary = bench.stdout.partition("== Speed")[2]
+    assert summary.count("not measured") == len(goals.GOALS) - 1
+    assert len(re.findall(r"default, \d+: [\d.]+%", summary)) == 4
+    assert "gdbserver 18.1 is not installed" in summary and "ended with status 2" in summary

@@ -1,0 +1,144 @@
+"""The project's goals for speed, each judged from the rows that one benchmark saved."""
+
+import operator
+import statistics
+from typing import Callable, NamedTuple
+
+from benchmark.timing import Failure, Missing
+
+STEADY_SLOWDOWN = 1.5
+BIG_CODE_SLOWDOWN = 3
+SHARE_OF_QEMU = 0.5
+MEAN_SPEED_UP = 2
+NEXT_SPEED_UP = 20
+HIT_SPEED_UP = 3
+SHARE_OF_GDB = 0.1
+
+FORMATS = "bts", "pt"
+TRANSLATORS = "valgrind", "qemu"
+
+
+class Finding:
+    """`gaps` are the reasons why it rests on less than it should."""
+
+    def __init__(self):
+        self.peers, self.measured, self.gaps, self.is_missed = [], [], [], False
+
+    def note_gap(self, text):
+        if text not in self.gaps:
+            self.gaps.append(text)
+
+    def values(self, rows, column, is_ours=True):
+        """{row's name: number}. A wrong result of our own misses the goal."""
+        found = {}
+        for name, row in rows.items():
+            value = row.get(column)
+            if isinstance(value, Missing):
+                self.note_gap(str(value))
+            elif isinstance(value, Failure):
+                self.note_gap(f"{name}, {column}: {value}")
+                self.is_missed |= is_ours
+            elif value is not None:
+                found[name] = value
+        return found
+
+    def judge(self, text, figure, holds, limit):
+        is_met = holds(figure, limit)
+        self.measured.append(text if is_met else f"{text} !")
+        self.is_missed |= not is_met
+
+    @property
+    def verdict(self):
+        if self.is_missed:
+            return "missed"
+        return "not measured" if not self.measured else "incomplete" if self.gaps else "met"
+
+
+def named(rows, column):
+    return {row[column]: row for row in rows}
+
+
+def steady(finding, tables):
+    rows = named(tables["slowdowns"], "workload")
+    for name in TRANSLATORS + FORMATS:
+        if slowdowns := finding.values(rows, name, name in FORMATS):
+            mean = statistics.geometric_mean(slowdowns.values())
+            if name in FORMATS:
+                finding.judge(f"{name} {mean:.2f}x", mean, operator.le, STEADY_SLOWDOWN)
+            else:
+                finding.peers.append(f"{name} {mean:.2f}x")
+
+
+def big_code(finding, tables):
+    rows = named(tables["slowdowns"], "workload")
+    for name in TRANSLATORS:
+        if slowdowns := finding.values(rows, name, is_ours=False).values():
+            finding.peers.append(f"{name} {min(slowdowns):.1f}x to {max(slowdowns):.1f}x")
+    for name in FORMATS:
+        for program, slowdown in finding.values(rows, name).items():
+            finding.judge(f"{program} {name} {slowdown:.2f}x", slowdown, operator.le,
+                          BIG_CODE_SLOWDOWN)
+
+
+def cold(finding, tables):
+    rows = named(tables["slowdowns"], "workload")
+    ours = [finding.values(rows, name) for name in FORMATS]
+    for program, theirs in finding.values(rows, "qemu", is_ours=False).items():
+        if worst := max((each[program] for each in ours if program in each), default=None):
+            finding.peers.append(f"qemu {theirs:.1f}x")
+            finding.judge(f"{program} {worst:.1f}x, {worst / theirs:.0%}", worst / theirs,
+                          operator.lt, SHARE_OF_QEMU)
+
+
+def speed_ups(finding, rows):
+    """Return {row: ratio}, having noted each stub that failed a row."""
+    finding.values(rows, "server")
+    for peer in {peer for row in rows.values() for peer in row["peers"]}:
+        finding.values(rows, peer, is_ours=False)
+    return {name: row["ratio"] for name, row in rows.items() if isinstance(row["ratio"], float)}
+
+
+def debugging(finding, tables):
+    if ratios := speed_ups(finding, named(tables["times"], "row")):
+        mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
+        finding.peers += tables["times"][0]["peers"]
+        finding.judge(f"geomean {mean:.2f}x", mean, operator.ge, MEAN_SPEED_UP)
+        finding.judge(f"worst {ratios[worst]:.2f}x ({worst})", ratios[worst], operator.ge, 1)
+
+
+def rows_ahead(least, *names):
+    def assess(finding, tables):
+        rows = {row["row"]: row for row in tables["times"] if row["row"] in names}
+        for name, ratio in speed_ups(finding, rows).items():
+            finding.peers.append(f"{name} {ratio * rows[name]['server']:.2f} s")
+            finding.judge(f"{name} {ratio:,.2f}x", ratio, operator.ge, least)
+    return assess
+
+
+def history(finding, tables):
+    rows = {f"{row['format']} {row['buffer']}, {row['threads']}": row for row in tables["shares"]}
+    for name, share in finding.values(rows, "share").items():
+        finding.judge(f"{name}: {share:.1%}", share, operator.lt, SHARE_OF_GDB)
+
+
+class Goal(NamedTuple):
+    part: str
+    work: list[str]
+    text: list[str]
+    assess: Callable
+
+
+GOALS = [
+    Goal("record", ["Recording steady", "programs, geomean"], [f"at most {STEADY_SLOWDOWN}x"],
+         steady),
+    Goal("big-code", ["Recording big code"], [f"at most {BIG_CODE_SLOWDOWN}x each"], big_code),
+    Goal("cold", ["Recording short runs"], [f"under {SHARE_OF_QEMU:.0%}", "of qemu's"], cold),
+    Goal("rsp", ["Debugging, against", "the faster peer"],
+         [f"geomean {MEAN_SPEED_UP}x,", "no row behind"], debugging),
+    Goal("rsp", ["Its next row"], [f"at least {NEXT_SPEED_UP}x"],
+         rows_ahead(NEXT_SPEED_UP, "next")),
+    Goal("rsp", ["Its cond and trace", "rows"], [f"at least {HIT_SPEED_UP}x"],
+         rows_ahead(HIT_SPEED_UP, "cond", "trace")),
+    Goal("history", ["Stop to first info", "record, by buffer", "and threads"],
+         [f"stub under {SHARE_OF_GDB:.0%}", "of GDB's time"], history),
+]
