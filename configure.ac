@@ -8,7 +8,6 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AM_PROG_AS
-AM_PROG_AS
 AM_PROG_AR
 dnl Automake's default adds `u`, which a deterministic ar ignores with a warning.
 AC_SUBST([ARFLAGS], [cr])

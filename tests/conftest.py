@@ -103,12 +103,7 @@ def debug(launch_stub, start_gdb):
     """debug(argv, recorder): a Gdb at begin() of a launched program. Its `stub` is the Stub."""
     def start(argv, recorder="auto"):
         stub = launch_stub(argv, recorder)
-        gdb = start_gdb(argv[0])
-        gdb.stub = stub
-        gdb.connect(stub)
-        gdb.run("handle all nostop noprint pass")
-        gdb.run_to("begin")
-        return gdb
+        return start_gdb(argv[0]).reach_begin(stub)
     return start
 
 

@@ -54,12 +54,7 @@ def debug(board, start_stub, closing):
         options = ["--once", "--no-startup-with-shell"]
         options += [f"--recorder={recorder}"] if recorder else []
         server = start_stub(f"./{argv[0]}", *argv[1:], options=options, program=stub)
-        gdb = closing(CrossGdb(board.folder / argv[0]))
-        gdb.stub = server
-        gdb.connect(server)
-        gdb.run("handle all nostop noprint pass")
-        gdb.run_to("begin")
-        return gdb
+        return closing(CrossGdb(board.folder / argv[0])).reach_begin(server)
     return start
 
 

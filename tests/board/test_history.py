@@ -1,6 +1,6 @@
 """A history from the board equals single-stepping under gdbserver, address for address."""
 
-from collections import Counter
+import signal
 
 import pytest
 
@@ -79,13 +79,7 @@ def test_each_thread_has_its_own(debug, assert_native_result):
     gdb = debug(argv)
     gdb.record("bts")
     gdb.run_to("all_arrived")
-    work, rounds = gdb.addresses_in("work"), []
-    for number in gdb.call("thread_numbers"):
-        gdb.run(f"thread {number}")
-        history = gdb.history()
-        assert None not in history
-        rounds.append(max(Counter(a for a in history if a in work).values(), default=0))
-    assert sorted(rounds) == [0, 1, 2, 3, 4]
+    assert gdb.rounds_of_each_thread("work") == [0, 1, 2, 3, 4]
     assert_native_result(gdb, argv)
 
 
@@ -115,8 +109,8 @@ def test_plain_record_btrace_and_back_from_a_crash(debug):
     gdb = debug(["portable", "crash"])
     with pytest.raises(GdbError):
         gdb.run("record btrace pt")
-    gdb.run("record btrace", "handle SIGSEGV stop")
-    assert "SIGSEGV" in gdb.run("continue") + gdb.stdout
+    gdb.run("record btrace", "handle SIGSEGV stop", "continue")
+    assert gdb.value("$_siginfo.si_signo") == signal.SIGSEGV
     assert "Branch Trace Store" in gdb.run("info record")
     assert "leap" in gdb.run("monitor trace status")
     gdb.run("break *leaf", "reverse-continue")

@@ -5,20 +5,11 @@ import re
 
 import pytest
 
-from harness import BUILD
+from harness.tracectl import tracectl
 
 
 @pytest.fixture
-def tracectl(spawn):
-    def run(*arguments, status=0):
-        process = spawn(BUILD / "tracectl", *arguments)
-        assert process.wait() == status
-        return process
-    return run
-
-
-@pytest.fixture
-def record(board, start_stub, tracectl, tmp_path):
+def record(board, start_stub, tmp_path):
     def run(case, *options, status=0):
         stub = start_stub("./static-portable", case, options=["--once"])
         recording = tracectl("record", "--remote", f"127.0.0.1:{stub.port}", "--timeout=300",
@@ -29,20 +20,19 @@ def record(board, start_stub, tracectl, tmp_path):
 
 
 @pytest.mark.short
-def test_call_tree_disassembly_and_probes(record, tracectl):
+def test_call_tree_disassembly_and_probes(record):
     trace, _ = record("calls", "--until=done", "--probe", "middle value", "--probe",
                       "leaf%return $retval")
     tree = tracectl("log", trace).stdout
     depths = [{len(indent) for indent in re.findall(rf"(?m)^(.*?)\b{name}\b(?!.*=)", tree)}
               for name in ("calls", "middle", "leaf")]
-    print(tree[-3000:])
     assert [len(each) for each in depths] == [1, 1, 1] and depths == sorted(depths, key=min)
     assert re.findall(r"value ?= ?(\d+)", tree) == list("01234567")
     assert re.search(r"\bbl\s+#?0x", tracectl("log", "--instructions", "-n", "50", trace).stdout)
     assert all(map(json.loads, tracectl("log", "--json", "-n", "20", trace).stdout.splitlines()))
 
 
-def test_crash(record, tracectl):
+def test_crash(record):
     trace, recording = record("crash", status=139)
     assert "SIGSEGV" in recording.stderr
     assert "crash" in tracectl("log", "-n", "5", trace).stdout

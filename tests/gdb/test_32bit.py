@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BUILD
+from harness.tracectl import tracectl
 
 
 @pytest.fixture
@@ -63,11 +63,10 @@ def test_exec_changes_the_word_size(debug, oracle, program, narrow, trace_format
     assert gdb.finish_program() == 0
 
 
-def test_tracectl(spawn, program, tmp_path, trace_format):
+def test_tracectl(program, tmp_path, trace_format):
     # Static, so as not to step through the dynamic loader.
     narrow = program("portable.c", "-static", compiler="i686-linux-gnu-gcc")
-    record = spawn(BUILD / "tracectl", "record", f"--format={trace_format}", "--until=done",
-                   "--buffer-size=64K", "-o", tmp_path / "trace", narrow, "calls")
-    assert record.wait() == 0
-    log = spawn(BUILD / "tracectl", "log", "--last=60", tmp_path / "trace")
-    assert log.wait() == 0 and len(re.findall(r"\bleaf\b", log.stdout)) == 16
+    tracectl("record", f"--format={trace_format}", "--until=done", "--buffer-size=64K",
+             "-o", tmp_path / "trace", narrow, "calls")
+    log = tracectl("log", "--last=60", tmp_path / "trace")
+    assert len(re.findall(r"\bleaf\b", log.stdout)) == 16

@@ -17,15 +17,7 @@ def test_wrapped_buffer(debug, debug_natively, program, recorder, trace_format):
     argv = [program("flow.c"), "many_branches", rounds]
     gdb, native = debug(argv, recorder), debug_natively(argv)
     gdb.record(trace_format, PAGE)
-    gdb.run_to("near_the_end")
-    assert gdb.address("begin") not in gdb.history()
-    gdb.run_to("done")
-    native.run_to("near_the_end")
-    history, ending = gdb.history(), native.step_to("done")
-    gdb.assert_possible_path(history)
-    overlap = min(len(history), len(ending))
-    assert overlap > 300
-    gdb.assert_same_path(history[-overlap:], ending[-overlap:])
+    gdb.assert_keeps_the_newest(native)
 
 
 def test_a_larger_buffer_holds_more(debug, program, trace_format):

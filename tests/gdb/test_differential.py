@@ -44,7 +44,11 @@ def stops_until_done(gdb):
 
 @pytest.fixture
 def one_round(oracle, storm):
-    return lambda gdb: generated_part(gdb, oracle(storm(1, 0, 1)))
+    def path_of(gdb):
+        path = generated_part(gdb, oracle(storm(1, 0, 1)))
+        assert path
+        return path
+    return path_of
 
 
 def test_whole_history(debug, storm, one_round, assert_native_result, seed, recorder, trace_format):

@@ -102,15 +102,7 @@ def test_moving_the_pc(record, history_of, oracle, program):
 def test_wrapped_buffer(record, debug_natively, program, pmu):
     argv = [program("flow.c"), "many_branches", 600 if pmu == "model" else 100000]
     gdb, native = record(argv, PAGE), debug_natively(argv)
-    gdb.run_to("near_the_end")
-    assert gdb.address("begin") not in gdb.history()
-    gdb.run_to("done")
-    native.run_to("near_the_end")
-    history, ending = gdb.history(), native.step_to("done")
-    gdb.assert_possible_path(history)
-    overlap = min(len(history), len(ending))
-    assert overlap > 300
-    gdb.assert_same_path(history[-overlap:], ending[-overlap:])
+    gdb.assert_keeps_the_newest(native)
 
 
 def test_a_new_recording_starts_afresh(record, oracle, program, trace_format):
@@ -125,12 +117,7 @@ def test_each_thread_has_its_own(record, program, assert_native_result):
     argv = [program("threads.c"), "crowd", 3]
     gdb = record(argv, 64 << 10)
     gdb.run_to("all_arrived")
-    work, rounds = gdb.addresses_in("work"), []
-    for number in gdb.call("thread_numbers"):
-        gdb.run(f"thread {number}")
-        history = gdb.history()
-        rounds.append(max(map(history.count, work)))
-    assert sorted(rounds) == [0, 1, 2, 3]
+    assert gdb.rounds_of_each_thread("work", may_have_gaps=True) == [0, 1, 2, 3]
     assert_native_result(gdb, argv)
 
 

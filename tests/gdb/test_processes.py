@@ -1,7 +1,6 @@
 """Children, exec, attaching and leaving."""
 
 import errno
-import os
 import signal
 
 import pytest
@@ -60,7 +59,7 @@ def wait_until_reading(reader):
 def footprint(reader):
     status = [line for line in reader.proc("status").splitlines()
               if line.startswith(("Sig", "ShdPnd", "Threads", "TracerPid")) and "SigQ" not in line]
-    return reader.proc("maps"), sorted(os.listdir(f"/proc/{reader.pid}/fd")), status
+    return reader.proc("maps"), reader.descriptors(), status
 
 
 @pytest.fixture
@@ -68,7 +67,6 @@ def attach(reader, start_stub, start_gdb, recorder):
     def start():
         stub = start_stub(reader.pid, options=["--once", f"--recorder={recorder}", "--attach"])
         gdb = start_gdb(reader.argv[0])
-        gdb.stub = stub
         gdb.connect(stub)
         return gdb
     return start
@@ -81,6 +79,12 @@ def assert_carries_on(reader, total):
     assert reader.stdout.endswith(f"reads_lines: {total + 100}\n")
 
 
+def assert_unharmed(reader, footprint_before, total):
+    wait_until_reading(reader)
+    assert footprint(reader) == footprint_before
+    assert_carries_on(reader, total)
+
+
 @pytest.mark.parametrize("ending", [["detach"], ["record stop", "detach"]], ids=" ".join)
 def test_attach_record_detach(reader, attach, trace_format, ending):
     before = footprint(reader)
@@ -91,9 +95,7 @@ def test_attach_record_detach(reader, attach, trace_format, ending):
     gdb.assert_possible_path(gdb.history())
     gdb.run(*ending)
     reader.expect("sum 21\n")
-    wait_until_reading(reader)
-    assert footprint(reader) == before
-    assert_carries_on(reader, 21)
+    assert_unharmed(reader, before, 21)
 
 
 def test_detach_on_the_way_into_a_call(reader, attach):
@@ -105,9 +107,7 @@ def test_detach_on_the_way_into_a_call(reader, attach):
     assert gdb.value("$rax") == -errno.ENOSYS
     gdb.run("detach")
     reader.expect("sum 21\n")
-    wait_until_reading(reader)
-    assert footprint(reader) == before
-    assert_carries_on(reader, 21)
+    assert_unharmed(reader, before, 21)
 
 
 def test_detach_while_still_blocked(reader, attach, trace_format):
@@ -115,9 +115,7 @@ def test_detach_while_still_blocked(reader, attach, trace_format):
     gdb = attach()
     gdb.record(trace_format)
     gdb.run("detach")
-    wait_until_reading(reader)
-    assert footprint(reader) == before
-    assert_carries_on(reader, 1)
+    assert_unharmed(reader, before, 1)
 
 
 def record_until_blocked(reader, attach):
@@ -135,9 +133,7 @@ def test_stub_is_terminated(reader, attach):
     gdb = record_until_blocked(reader, attach)
     gdb.stub.popen.send_signal(signal.SIGTERM)
     gdb.stub.wait()
-    wait_until_reading(reader)
-    assert footprint(reader) == before
-    assert_carries_on(reader, 21)
+    assert_unharmed(reader, before, 21)
 
 
 # A thread that is being stepped has its trap flag set, and nothing can clear it after SIGKILL.

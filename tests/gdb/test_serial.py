@@ -8,9 +8,10 @@ import termios
 
 import pytest
 
-from harness import BUILD, wait_for
+from harness import wait_for
 from harness.line import Line
 from harness.process import Stub
+from harness.tracectl import tracectl
 
 
 class Noise:
@@ -68,14 +69,12 @@ def test_gdb_records_through_noise(serve, start_gdb, argv, oracle, assert_native
     assert all(noise.count.values())
 
 
-def test_tracectl_records_through_noise(serve, spawn, tmp_path):
+def test_tracectl_records_through_noise(serve, tmp_path):
     noise = Noise()
     line = serve(noise)
-    record = spawn(BUILD / "tracectl", "record", "--remote", line.client_end, "--until=done",
-                   "-o", tmp_path / "trace")
-    assert record.wait() == 0 and all(noise.count.values())
-    log = spawn(BUILD / "tracectl", "log", tmp_path / "trace")
-    assert log.wait() == 0 and len(re.findall(r"\bleaf\b", log.stdout)) == 16
+    tracectl("record", "--remote", line.client_end, "--until=done", "-o", tmp_path / "trace")
+    assert all(noise.count.values())
+    assert len(re.findall(r"\bleaf\b", tracectl("log", tmp_path / "trace").stdout)) == 16
 
 
 def test_interrupt_recovers_a_lost_stop_reply(serve, start_gdb, argv):
@@ -95,7 +94,8 @@ def test_interrupt_recovers_a_lost_stop_reply(serve, start_gdb, argv):
     gdb.start("continue")
     wait_for(lambda: lost, "the stop reply")
     os.kill(gdb.pid, signal.SIGINT)
-    gdb.expect(r"Breakpoint \d+, leaf")
+    gdb.result()
+    assert gdb.pc == gdb.address("leaf")
 
 
 def test_line_is_used_sparingly(serve, start_gdb, argv):

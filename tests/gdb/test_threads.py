@@ -1,16 +1,8 @@
 """Each thread has a history of its own."""
 
 import re
-from collections import Counter
 
 import pytest
-
-
-def rounds_of_work(gdb, work):
-    """How often the selected thread went round the loop in work()."""
-    history = gdb.history()
-    assert None not in history
-    return max(Counter(a for a in history if a in work).values(), default=0)
 
 
 @pytest.mark.parametrize("recorder, count", [("translate", 200), ("step", 8)])
@@ -20,11 +12,7 @@ def test_threads_started_while_recording(debug, program, assert_native_result, r
     gdb = debug(argv, recorder)
     gdb.record(trace_format, 64 << 10)
     gdb.run_to("all_arrived")
-    work, rounds = gdb.addresses_in("work"), []
-    for number in gdb.call("thread_numbers"):
-        gdb.run(f"thread {number}")
-        rounds.append(rounds_of_work(gdb, work))
-    assert sorted(rounds) == list(range(count + 1))
+    assert gdb.rounds_of_each_thread("work") == list(range(count + 1))
     status = gdb.run("monitor trace status")
     assert len(re.findall(rf"(?m)^(?=.*\b{recorder}\b).*\b{trace_format}\b", status)) == count + 1
     assert_native_result(gdb, argv)

@@ -20,8 +20,7 @@ def extended(start_stub, start_gdb, executable):
     """extended(path): a GDB that can `run` that program."""
     def start(path):
         gdb = start_gdb(path, executable=executable)
-        gdb.stub = start_stub(options=["--multi", "--once"])
-        gdb.connect(gdb.stub, "extended-remote")
+        gdb.connect(start_stub(options=["--multi", "--once"]), "extended-remote")
         gdb.run(f"set remote exec-file {path}")
         return gdb
     return start

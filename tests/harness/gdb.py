@@ -28,25 +28,29 @@ class Gdb(Process):
                               "-x", Path(__file__).with_name("inside_gdb.py"),
                               "-ex", f"python serve({theirs.fileno()})",
                               *([program] if program else [])], pass_fds=[theirs.fileno()])
-        self._busy = False
+        self._in_hand = None
         ours.settimeout(TIMEOUT)
         with ours:
             self._channel = ours.makefile("rw")
 
     def _request(self, function, *arguments):
-        self._busy = True
+        self._in_hand = f"{function}{arguments}"
         print(json.dumps([function, arguments]), file=self._channel, flush=True)
 
     def start(self, command):
-        """Begin one last command, without waiting for it."""
+        """Begin a command without waiting for it. result() waits."""
         self._request("execute", command)
 
     def call(self, function, *arguments):
         """Call a function of inside_gdb.py."""
         self._request(function, *arguments)
+        return self.result()
+
+    def result(self):
+        """Wait for the call in hand. Unlike GDB's own output, this is never left in a buffer."""
         line = self._channel.readline()
-        assert line, f"GDB ended during {function}{arguments}: {self.stderr}"
-        self._busy = False
+        assert line, f"GDB ended during {self._in_hand}: {self.stderr}"
+        self._in_hand = None
         reply = json.loads(line)
         if "error" in reply:
             raise GdbError(reply["error"])
@@ -61,7 +65,15 @@ class Gdb(Process):
         return output
 
     def connect(self, stub, target="remote"):
+        self.stub = stub
         self.run(f"target {target} 127.0.0.1:{stub.port}")
+
+    def reach_begin(self, stub):
+        """Connect, let all signals through and run to begin(). Returns this Gdb."""
+        self.connect(stub)
+        self.run("handle all nostop noprint pass")
+        self.run_to("begin")
+        return self
 
     def value(self, expression):
         return self.call("integer", expression)
@@ -88,6 +100,16 @@ class Gdb(Process):
     def history(self):
         """The selected thread's addresses as GDB decodes them, oldest first. A gap is None."""
         return self.call("history")
+
+    def rounds_of_each_thread(self, function, may_have_gaps=False):
+        """How often each thread's history goes round the loop in `function`, fewest first."""
+        code, rounds = self.addresses_in(function), []
+        for number in self.call("thread_numbers"):
+            self.run(f"thread {number}")
+            history = self.history()
+            assert may_have_gaps or None not in history
+            rounds.append(max(map(history.count, code)))
+        return sorted(rounds)
 
     def functions(self):
         """The names in the selected thread's call history."""
@@ -124,6 +146,18 @@ class Gdb(Process):
         assert history and None not in history
         assert self.call("impossible_steps", history) == []
 
+    def assert_keeps_the_newest(self, native):
+        """Runs flow.c's many_branches, which overfills the buffer, beside a native GDB."""
+        self.run_to("near_the_end")
+        assert self.address("begin") not in self.history()
+        self.run_to("done")
+        native.run_to("near_the_end")
+        history, ending = self.history(), native.step_to("done")
+        self.assert_possible_path(history)
+        overlap = min(len(history), len(ending))
+        assert overlap > 300
+        self.assert_same_path(history[-overlap:], ending[-overlap:])
+
     def buffer_size(self):
         number, unit = re.search(r"Buffer size: (\d+)(\w*)", self.run("info record")).groups()
         return int(number) << {"": 0, "kB": 10, "MB": 20, "GB": 30}[unit]
@@ -131,7 +165,7 @@ class Gdb(Process):
     def close(self):
         """GDB leaves as it would on `quit`, unless it is stuck in a command."""
         self._channel.close()
-        if not self._busy:
+        if not self._in_hand:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.popen.wait(5)
         super().close()

@@ -3,14 +3,19 @@
 import json
 import subprocess
 
+import pytest
+
 from harness import BUILD, TIMEOUT
 
 TRACECTL = BUILD / "tracectl"
 
 
 def tracectl(*arguments, status=0, **options):
-    done = subprocess.run([TRACECTL, *map(str, arguments)], capture_output=True, text=True,
-                          timeout=TIMEOUT, **{"input": "", **options})
+    """Options go to subprocess.run. tracectl's own --timeout may be TIMEOUT, and speaks first."""
+    if not TRACECTL.exists():
+        pytest.skip("this build has no tracectl")
+    done = subprocess.run([TRACECTL, *map(str, arguments)], capture_output=True, encoding="utf-8",
+                          timeout=2 * TIMEOUT, **{"input": "", **options})
     assert done.returncode == status, done.stderr
     return done
 

@@ -10,7 +10,8 @@ import pytest
 from harness import TIMEOUT
 from harness.process import Stub
 from harness.remote import frame
-from harness.script import run_script, tracectl
+from harness.script import run_script
+from harness.tracectl import tracectl
 
 NOBODY = 65534
 IN_STEP = "handshake\nsend ?\nmatch T05.*"

@@ -10,7 +10,7 @@ import pytest
 from harness import SOURCE, TIMEOUT
 from harness.process import Stub
 from harness.remote import frame
-from harness.script import tracectl
+from harness.tracectl import tracectl
 
 OURS = f"--remote=| {Stub.PATH} - /bin/true"
 
@@ -33,21 +33,20 @@ def either_stub(request):
 def test_send(either_stub):
     done = tracectl("send", either_stub, "--validate", "?", "qNoSuchPacket", r"m\x30,1",
                     "qXfer:threads:read::0,9", "qXfer:threads:read::9,fff", "c")
-    assert done.returncode == 0, done.stderr
     assert re.fullmatch(r"T05.*\n\nE01\nm<threads>\nl\\x0a<thread .*\nW00.*\n", done.stdout)
 
 
 def test_the_example_of_the_manual(either_stub):
     example = re.search(r"(?s)```rsp\n(.*?)```", (SOURCE / "doc" / "scripts.md").read_text())[1]
-    done = tracectl("script", either_stub, "--validate", "-", text=example)
-    assert done.stdout.endswith("3 passed, 0 failed, 0 skipped\n"), done.stderr
+    done = tracectl("script", either_stub, "--validate", "-", input=example)
+    assert done.stdout.endswith("3 passed, 0 failed, 0 skipped\n")
 
 
 def test_a_failure_and_its_report(tmp_path):
     done = tracectl("script", saying("1", "<\x1b&"), f"--junit={tmp_path}/report.xml", "-",
-                    text="test a\nsend x\n\ntest <b>\nsend y\nexpect OK\ntest c\n")
+                    input="test a\nsend x\n\ntest <b>\nsend y\nexpect OK\ntest c\n", status=1)
     details = "    5 | send y\n    6 | expect OK\n  expected: OK\n  received: <\\x1b&\n"
-    assert (done.returncode, done.stdout) == (1, "1 passed, 1 failed, 1 skipped\n")
+    assert done.stdout == "1 passed, 1 failed, 1 skipped\n"
     assert done.stderr == "-:6: the reply differs at byte 0\n" + details
     suite, = ElementTree.parse(tmp_path / "report.xml").getroot()
     assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["3", "1", "1"]
@@ -57,15 +56,14 @@ def test_a_failure_and_its_report(tmp_path):
 
 
 def test_a_stub_that_is_not_there_is_an_error_in_the_report(tmp_path):
-    done = tracectl("script", f"--remote=unix:{tmp_path}/none", f"--junit={tmp_path}/report.xml",
-                    "-", text="send ?")
-    assert done.returncode == 2
+    tracectl("script", f"--remote=unix:{tmp_path}/none", f"--junit={tmp_path}/report.xml", "-",
+             input="send ?", status=2)
     assert "none" in ElementTree.parse(tmp_path / "report.xml").find(".//error").get("message")
 
 
 def test_the_report_never_replaces_a_script(tmp_path):
     (path := tmp_path / "a.rsp").write_text("send ?")
-    assert tracectl("script", OURS, "--junit", path, path).returncode == 2
+    tracectl("script", OURS, "--junit", path, path, status=2)
     assert path.read_text() == "send ?"
 
 
@@ -84,8 +82,7 @@ def test_the_report_never_replaces_a_script(tmp_path):
      ["m<threads>", "l<thread/></threads>"], "2: .*attribute id"),
 ], ids=range(11))
 def test_what_fails(script, replies, words):
-    done = tracectl("script", saying(*replies), "--validate", "-", text=script)
-    assert done.returncode == 1
+    done = tracectl("script", saying(*replies), "--validate", "-", input=script, status=1)
     assert re.search(words, done.stderr, re.DOTALL)
 
 
@@ -96,13 +93,14 @@ def test_what_fails(script, replies, words):
     ("post c\nexpect OK", "no reply to check"), ("set a-b c", "no name"), ("read", "object"),
 ])
 def test_a_mistake_is_found_before_anything_is_started(tmp_path, line, words):
-    done = tracectl("script", f"--remote=| touch {tmp_path}/started", "-", text=f"send ?\n{line}")
-    assert done.returncode == 2 and not (tmp_path / "started").exists()
+    done = tracectl("script", f"--remote=| touch {tmp_path}/started", "-", input=f"send ?\n{line}",
+                    status=2)
+    assert not (tmp_path / "started").exists()
     assert f"-:{2 + line.count(chr(10))}: " in done.stderr and words in done.stderr
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \t\n\n"])
 def test_files_as_people_save_them(ending):
     lines = ["\ufeff# caf\u00e9", "SEND\ta", "  Match (?<v>\\d+)", "print ${v|swap} ${w|hex}"]
-    done = tracectl("script", saying("1234"), "--set=w=a=", "-", text=ending.join(lines))
+    done = tracectl("script", saying("1234"), "--set=w=a=", "-", input=ending.join(lines))
     assert done.stdout == "3412 613d\n1 passed, 0 failed, 0 skipped\n"

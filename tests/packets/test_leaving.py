@@ -8,7 +8,8 @@ import pytest
 
 from harness import wait_for
 from harness.process import Process, Stub
-from harness.script import run_script, tracectl
+from harness.script import run_script
+from harness.tracectl import tracectl
 
 
 def meddle(remote, steady, runs):
