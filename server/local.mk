@@ -46,6 +46,7 @@ libstub_a_SOURCES += \
 	server/packets/lifetime.c \
 	server/packets/lldb.c \
 	server/packets/lldb_request.c server/packets/lldb_request.h \
+	server/packets/lldb_stop.c server/packets/lldb_stop.h \
 	server/packets/lldb_trace.c server/packets/lldb_trace.h \
 	server/packets/memory.c \
 	server/packets/monitor.c \

@@ -18,6 +18,15 @@ static int handle_error_strings(struct session *session, struct scanner *args UN
 	return reply_ok_if(reply, 0);
 }
 
+static int handle_threads_in_stops(struct session *session, struct scanner *args UNUSED,
+				   struct buffer *reply)
+{
+	if (session->options->disabled_packets & DISABLE_T)
+		return 0;
+	session->client.features.threads_in_stops = true;
+	return reply_ok_if(reply, 0);
+}
+
 static int handle_process_info(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	struct process *process = session_process(session);
@@ -168,6 +177,7 @@ static int handle_thread_stop(struct session *session, struct scanner *args, str
 
 const struct packet lldb_packets[] = {
 	{ "QEnableErrorStrings", handle_error_strings },
+	{ "QListThreadsInStopReply", handle_threads_in_stops },
 	{ "qProcessInfo", handle_process_info },
 	{ "qShlibInfoAddr", handle_link_map_slot },
 	{ "qMemoryRegionInfo", handle_memory_region },

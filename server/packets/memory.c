@@ -9,41 +9,46 @@ enum {
 	CRC_POLYNOMIAL = 0x04c11db7,
 };
 
-typedef void encoder(struct buffer *out, const void *data, size_t size);
-
 /* A reply may be shorter than was asked, so an absurd length costs no more than a packet. */
-static int reply_with_memory(struct session *session, struct scanner *args, struct buffer *reply,
-			     encoder *encode)
+static int read_memory(struct session *session, struct scanner *args, void *data, size_t *size)
 {
-	uint8_t data[PACKET_SIZE / 2];
 	struct space *space;
 	struct range range;
-	size_t size;
 
 	if (!scan_range(args, &range) || !scan_end(args))
 		return -EINVAL;
-	size = MIN(range_size(range), sizeof(data));
+	*size = MIN(range_size(range), *size);
 	if (session->client.traceframe.is_selected)
-		size = traceframe_read_memory(session, range.start, data, size);
+		*size = traceframe_read_memory(session, range.start, data, *size);
 	else if ((space = session_space(session)))
-		size = space_read_some(space, range.start, data, size);
+		*size = space_read_some(space, range.start, data, *size);
 	else
 		return -ESRCH;
-	if (size == 0 && range_size(range) > 0)
-		return -EPERM; /* E01, which is what scripts know from gdbserver */
-	encode(reply, data, size);
-	return 0;
+	/* E01, which is what scripts know from gdbserver. */
+	return *size == 0 && range_size(range) > 0 ? -EPERM : 0;
 }
 
 static int handle_read_hex(struct session *session, struct scanner *args, struct buffer *reply)
 {
-	return reply_with_memory(session, args, reply, hex_encode);
+	uint8_t data[PACKET_SIZE / 2];
+	size_t size = sizeof(data);
+	int status = read_memory(session, args, data, &size);
+
+	if (status == 0)
+		hex_encode(reply, data, size);
+	return status;
 }
 
 static int handle_read_binary(struct session *session, struct scanner *args, struct buffer *reply)
 {
+	uint8_t data[PACKET_SIZE - 1];
+	size_t size = sizeof(data);
+	int status = read_memory(session, args, data, &size);
+
 	buffer_add_char(reply, 'b');
-	return reply_with_memory(session, args, reply, binary_encode);
+	if (status == 0)
+		binary_encode(reply, data, binary_fitting(data, size, sizeof(data)));
+	return status;
 }
 
 static int write_memory(struct session *session, struct scanner *args, struct buffer *reply,

@@ -18,7 +18,7 @@
 struct features {
 	bool multiprocess, swbreak, hwbreak, no_resumed, register_descriptions, single_argument;
 	bool memory_tags, thread_options, error_messages;
-	bool is_lldb, error_strings;
+	bool is_lldb, error_strings, threads_in_stops;
 };
 
 struct client {

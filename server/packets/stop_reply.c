@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "protocol/codec.h"
 #include "protocol/signals.h"
+#include "server/packets/lldb_stop.h"
 #include "server/process/loss.h"
 #include "server/process/registers.h"
 
@@ -127,15 +128,6 @@ static void add_reason(struct session *session, struct buffer *reply, struct thr
 	}
 }
 
-/* LLDB takes these for a SIGTRAP unless they are named in its own way. */
-static void add_lldb_reason(struct buffer *reply, const struct event *event)
-{
-	if (event->kind == EVENT_EXEC)
-		buffer_add_string(reply, "reason:exec;");
-	else if (event->kind == EVENT_VFORK_DONE)
-		buffer_add_string(reply, "reason:vforkdone;");
-}
-
 static void write_stop(struct session *session, struct buffer *reply, struct thread *thread,
 		       const struct event *event)
 {
@@ -148,7 +140,7 @@ static void write_stop(struct session *session, struct buffer *reply, struct thr
 		return;
 	add_reason(session, reply, thread, event);
 	if (session->client.features.is_lldb)
-		add_lldb_reason(reply, event);
+		lldb_stop_add_reason(reply, event);
 	/* After an exec or attach, the client has yet to learn this program's register numbers. */
 	if (event->kind != EVENT_EXEC && !session->client.has_just_attached) {
 		add_register(reply, thread, arch->fp_register);
@@ -210,6 +202,8 @@ bool stop_reply_take_next(struct session *session, struct buffer *reply)
 		write_end(session, reply, thread);
 	} else {
 		write_stop(session, reply, thread, &thread->event);
+		if (thread->event.kind != EVENT_EXEC)
+			lldb_stop_add_answers(session, reply, thread);
 		client->unacknowledged.tid = thread->tid;
 		if (!client->is_non_stop)
 			session_select(session, thread);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import lldb
 
@@ -14,3 +15,13 @@ def serve():
             lldb.debugger.GetCommandInterpreter().HandleCommand(command.strip(), result)
             reply = [result.Succeeded(), (result.GetOutput() or "") + (result.GetError() or "")]
             os.write(1, f"\nreply {number} {json.dumps(reply)}\n".encode())
+
+
+def timed(debugger, arguments, result, _):
+    """COUNT COMMAND: gives the seconds that so many runs take, and then the last one's output."""
+    count, command = arguments.split(maxsplit=1)
+    last, start = lldb.SBCommandReturnObject(), time.monotonic()
+    for _ in range(int(count)):
+        last.Clear()
+        debugger.GetCommandInterpreter().HandleCommand(command, last)
+    result.AppendMessage(f"{time.monotonic() - start}:{last.GetOutput()}{last.GetError()}")

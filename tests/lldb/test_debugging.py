@@ -28,6 +28,24 @@ def test_breakpoint_is_hit_once_by_each_thread(debug_in_lldb, program):
     assert "hit count = 20" in lldb.run("breakpoint list")
 
 
+def test_a_stop_needs_no_further_questions(debug_in_lldb, program, tmp_path):
+    lldb = debug_in_lldb([program("threads.c"), "crowd", 5])
+    lldb.break_at("all_arrived")
+    lldb.run(f"log enable --file {tmp_path}/log gdb-remote packets", "continue",
+             "log disable gdb-remote")
+    _, since_resuming = (tmp_path / "log").read_text("latin-1").rsplit("$vCont;c", 1)
+    assert "$T05" in since_resuming and "send packet: $q" not in since_resuming
+
+
+def test_stack_sent_with_a_stop_follows_writes(debug_in_lldb, program):
+    lldb = debug_in_lldb([program("flow.c"), "calls"])
+    back = lldb.value("*(long *)$sp")
+    lldb.run("memory write --size 8 $sp 0x1234")
+    assert lldb.value("*(long *)$sp") == 0x1234
+    lldb.run(f"memory write --size 8 $sp {back:#x}")
+    lldb.run_to("done")
+
+
 def test_thread_name_stays_text(debug_in_lldb, program):
     lldb = debug_in_lldb([program("threads.c"), "odd_name"])
     lldb.run_to("all_arrived")
