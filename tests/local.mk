@@ -88,7 +88,7 @@ conformance: all
 	@$(TOOLS)/conformance '$(STUB)' '$(SHARED)/conformance' conformance-logs $(LISTS)
 
 clean-local:
-	rm -rf cross deb fuzz tests/fuzz/replay sanitize conformance-logs
+	rm -rf bench cross deb fuzz tests/fuzz/replay sanitize conformance-logs
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

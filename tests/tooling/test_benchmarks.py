@@ -1,5 +1,6 @@
 """`make bench` judges its goals rightly and hides nothing. No figure here depends on the clock."""
 
+import json
 import math
 import os
 import re
@@ -66,6 +67,25 @@ def test_a_failure_ends_only_its_own_runs():
     results = sample({"bad": fail, "good": lambda: 7}, 3, math.inf)
     assert str(results["bad"]) == "wrong" and results["good"] == [7] * 3
     assert sample({"slow": lambda: 7}, 3, 0) == {"slow": [7]}
+
+
+def test_record_bench_checks_output_and_names_what_is_missing(spawn, tmp_path):
+    (tmp_path / "workloads").write_text(json.dumps({
+        "copy": {"argv": ["cp", "in", "out"], "files": {"in": ["text"]}, "output": "out"},
+        "random": {"argv": ["shuf", "-i", "1-99", "-o", "out"], "output": "out"},
+        "absent": {"argv": ["no-such-program"], "output": "out"}}))
+    bench = spawn(sys.executable, TOOLS / "record-bench", "--server", Stub.PATH, "--format=pt",
+                  "--no-peers", "--runs=1", "--workloads", tmp_path / "workloads",
+                  "--json", tmp_path / "saved")
+    assert bench.wait() == 1
+    copy, random, absent = (row["pt"] for row in load(tmp_path / "saved")["slowdowns"])
+    assert copy > 0 and "differs" in str(random) and isinstance(absent, Missing)
+
+
+def test_scale_bench_does_its_work(spawn):
+    bench = spawn(sys.executable, TOOLS / "scale-bench", "--count=2", "--runs=1", "--only=tables",
+                  "--only=pt")
+    assert bench.wait() == 0 and "detach" in bench.stdout and "breakpoint hits" in bench.stdout
 
 
 def test_a_failed_part_loses_no_other(spawn, tmp_path):
