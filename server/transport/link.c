@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -38,6 +39,7 @@ void link_close(struct link *link)
 	buffer_free(&link->input);
 	buffer_free(&link->output);
 	buffer_free(&link->last_frame);
+	buffer_free(&link->unanswered);
 	*link = (struct link){ .logs_packets = link->logs_packets };
 }
 
@@ -85,6 +87,32 @@ static void send_again(struct link *link)
 	buffer_add(&link->output, link->last_frame.data, link->last_frame.size);
 }
 
+/*
+ * A client that misses an acknowledgement sends its packet again. Before the reply, that can be
+ * told from a new packet. After it, it cannot, so the reply begins with a second acknowledgement.
+ * Test: test_a_lost_acknowledgement_repeats_nothing.
+ */
+static bool is_repeat(struct link *link)
+{
+	const struct buffer *payload = &link->reader.payload;
+
+	if (!link->connection.is_serial)
+		return false;
+	if (payload->size > 0 && payload->size == link->unanswered.size &&
+	    memcmp(payload->data, link->unanswered.data, payload->size) == 0)
+		return true;
+	buffer_clear(&link->unanswered);
+	buffer_add(&link->unanswered, payload->data, payload->size);
+	return false;
+}
+
+static void acknowledge_again(struct link *link)
+{
+	if (link->unanswered.size > 0)
+		buffer_add_char(&link->output, '+');
+	buffer_clear(&link->unanswered);
+}
+
 static enum link_event take_frame(struct link *link, enum frame_event event)
 {
 	bool is_sound = event == FRAME_PACKET || event == FRAME_OVERSIZE;
@@ -95,7 +123,7 @@ static enum link_event take_frame(struct link *link, enum frame_event event)
 	case FRAME_PACKET:
 		log_packet(link, "<-", &link->reader.payload);
 		buffer_clear(&link->last_frame);
-		return LINK_PACKET;
+		return is_repeat(link) ? LINK_IDLE : LINK_PACKET;
 	case FRAME_OVERSIZE:
 		return LINK_OVERSIZE;
 	case FRAME_CORRUPT:
@@ -134,10 +162,13 @@ enum link_event link_next(struct link *link)
 static void send_with(struct link *link, char lead, const struct buffer *payload,
 		      void (*write_frame)(struct buffer *, char, const char *, size_t))
 {
-	size_t start = link->output.size;
+	size_t start;
 
 	if (!link->is_open)
 		return;
+	if (lead == '$')
+		acknowledge_again(link);
+	start = link->output.size;
 	log_packet(link, lead == '%' ? "%>" : "->", payload);
 	write_frame(&link->output, lead, payload->data, payload->size);
 	if (link->output.failed) {

@@ -17,6 +17,7 @@ struct link {
 	struct buffer input, output;
 	size_t input_taken, output_sent;
 	struct buffer last_frame; /* to send again if the client asks */
+	struct buffer unanswered; /* on a serial line, the last packet until it has a reply */
 };
 
 enum link_event {

@@ -11,14 +11,14 @@ import pytest
 from harness import wait_for
 from harness.line import Line
 from harness.process import Stub
+from harness.remote import frame
 from harness.tracectl import tracectl
 
 
 class Noise:
     """Spoils one byte in about every sixth frame: in its payload or checksum, or a request's `$`.
 
-    Two bytes could cancel in the checksum, GDB gives up at a checksum that is not hexadecimal, and
-    the protocol has no cure for a lost `+`.
+    Two bytes could cancel in the checksum, and GDB gives up at a checksum that is not hexadecimal.
     """
 
     def __init__(self):
@@ -96,6 +96,40 @@ def test_interrupt_recovers_a_lost_stop_reply(serve, start_gdb, argv):
     os.kill(gdb.pid, signal.SIGINT)
     gdb.result()
     assert gdb.pc == gdb.address("leaf")
+
+
+class LostAcknowledgements:
+    """Drops the first `+` that follows each request with `pattern` in it."""
+
+    def __init__(self, pattern):
+        self.pattern, self.is_due, self.count = pattern, False, 0
+
+    def __call__(self, data, is_request):
+        if is_request:
+            self.is_due |= bool(re.search(self.pattern, data))
+        elif self.is_due and data.startswith(b"+"):
+            self.is_due, self.count = False, self.count + 1
+            return data[1:]
+        return data
+
+
+def test_a_lost_acknowledgement_repeats_nothing(serve, start_gdb, argv, oracle):
+    loss = LostAcknowledgements(rb"\$")
+    gdb = open_session(start_gdb, serve(loss), argv)
+    gdb.run_to("begin")
+    gdb.run("stepi 5")
+    assert gdb.pc == oracle(argv)[5] and loss.count > 5
+
+
+@pytest.mark.parametrize("argv", [["/bin/cat"]])
+def test_a_resume_that_is_sent_again_is_done_once(serve, argv):
+    line = serve(lambda data, is_request: data)
+    with open(os.open(line.client_end, os.O_WRONLY | os.O_NOCTTY), "wb", 0) as terminal:
+        terminal.write(frame(b"vCont;c") * 2)
+        wait_for(lambda: line.replies.startswith(b"++"), "both acknowledgements")
+        line.stub.popen.stdin.close()
+        wait_for(lambda: b"#" in line.replies[:-2], "a reply")
+    assert line.replies == b"+++" + frame(b"W00")
 
 
 def test_line_is_used_sparingly(serve, start_gdb, argv):

@@ -6,6 +6,8 @@ import signal
 import pytest
 
 from harness import wait_for
+from harness.line import Line
+from harness.process import Stub
 
 
 def test_threads_libraries_and_expressions(debug_in_lldb, program):
@@ -159,6 +161,16 @@ def test_call_from_a_blocked_system_call(with_no_process, spawn, program, record
     lldb.run("detach")
     running.send("4\n")
     running.expect("sum 4")
+
+
+def test_serial_line(start_lldb, spawn, closing, program):
+    line, path = closing(Line(lambda data, is_request: data)), program("flow.c")
+    spawn(Stub.PATH, "--once", line.stub_end, path, "calls").expect(line.stub_end, "stderr")
+    lldb = start_lldb()
+    lldb.run(f"target create {path}",
+             f"process connect --plugin gdb-remote serial://{line.client_end}?baud=115200")
+    lldb.run_to("middle")
+    assert "exited with status = 0" in lldb.run("continue")
 
 
 def test_interrupt(debug_in_lldb, program):
