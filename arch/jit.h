@@ -49,6 +49,7 @@ struct jit {
 	addr_t base; /* in the program */
 	unsigned ring_bits;
 	bool has_fast_loop;
+	struct shapes *shapes;
 };
 
 /* What holds from one place in translated code up to the next mark. */
@@ -61,7 +62,6 @@ struct jit_mark {
 
 /* How to copy one instruction. */
 struct jit_recipe {
-	addr_t operand;	      /* what a RIP-relative operand refers to */
 	uint8_t opcode_at;    /* past the legacy prefixes and REX */
 	uint8_t modrm_at;     /* zero if it has none */
 	uint8_t extension_at; /* the REX or VEX byte that extends its base register, plus one */
@@ -109,14 +109,15 @@ struct jit_fragment {
 /* The largest ring that this CPU can wrap, in words. */
 size_t jit_largest_ring(void);
 
-/* Puts the shared routines into a new cache. */
-void jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words);
+/* Puts the shared routines into a new cache. False if memory ran out. */
+bool jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words);
+void jit_free(struct jit *jit);
 
 /* Where an indirect branch goes that has no translation. */
 uint32_t jit_dispatch_miss(void);
 
 /* Picks the instructions of a fragment. There are none if the first must be run in place. */
-void jit_read(struct jit_source *source);
+void jit_read(const struct jit *jit, struct jit_source *source);
 
 /* Writes at most JIT_MAX_CODE bytes at `offset`. It logs `id`, or `exit_word` plus an index. */
 void jit_emit(const struct jit *jit, const struct jit_source *source, uint32_t id,

@@ -18,6 +18,7 @@ if TRANSLATOR
 check_PROGRAMS += tests/unit/test_filter
 check_PROGRAMS += tests/unit/test_x86
 check_PROGRAMS += tests/unit/test_x86_decode
+check_PROGRAMS += tests/unit/test_x86_jit
 check_PROGRAMS += tests/unit/test_x86_kernel
 endif
 

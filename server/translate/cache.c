@@ -62,7 +62,7 @@ static bool read_code(struct cache *cache, pid_t tid, struct jit_source *code)
 
 	if (!source_read(source, tid, code))
 		return false;
-	jit_read(code);
+	jit_read(&cache->jit, code);
 	for (unsigned i = 0; i < code->descriptor_count; i++) {
 		const struct sequence *sequence = sections_discover(
 			&source->sections, source->space, code->descriptors[i], code->start);
@@ -98,6 +98,9 @@ static void translate(struct cache *cache, pid_t tid, uint32_t place, uint32_t h
 	    !(block = block_create(cache->blocks, source.insns, source.count,
 				   source.is_indirect ? ENTERED_INDIRECTLY : ENTERED_DIRECTLY)))
 		return;
+	for (unsigned i = 0; i < source.count; i++)
+		if (insn_has_target(&source.insns[i]))
+			places_prefetch(&cache->places, source.insns[i].target);
 	block->digest = block_digest(block, source.bytes);
 	code.marks = cache->marks.items + cache->marks.count;
 	jit_emit(&cache->jit, &source, block->id, journal_word(WORD_EXIT, 0), cache->code_end,
@@ -198,17 +201,9 @@ void cache_drop_place(struct cache *cache, addr_t address, enum way way)
 
 static const struct fragment *fragment_around(const struct cache *cache, uint32_t offset)
 {
-	size_t low = 0, high = cache->fragments.count;
+	size_t next = array_lower_bound(&cache->fragments, fragment, fragment->start <= offset);
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (cache->fragments.items[middle].start <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	return &cache->fragments.items[low];
+	return &cache->fragments.items[next - 1];
 }
 
 bool cache_locate(const struct cache *cache, addr_t pc, struct whereabouts *whereabouts)
@@ -273,15 +268,17 @@ int cache_init(struct cache *cache, struct space *space, struct block_table *blo
 				 .stubs_end = CACHE_FREE + size / SHARE_OF_STUBS,
 				 .chains = calloc(JIT_BUCKETS, sizeof(*cache->chains)) };
 	cache->code_end = cache->stubs_end;
-	jit_init(&cache->jit, view, range.start, ring_words);
+	if (!jit_init(&cache->jit, view, range.start, ring_words) || !cache->chains)
+		return -ENOMEM;
 	links_reset(cache);
-	return cache->chains ? 0 : -ENOMEM;
+	return 0;
 }
 
 void cache_free(struct cache *cache)
 {
 	forget_fragments(cache);
 	source_free(&cache->source);
+	jit_free(&cache->jit);
 	free(cache->chains);
 	*cache = (struct cache){ 0 };
 }

@@ -1,5 +1,9 @@
 #include "server/translate/page.h"
 
+/* uthash would let chains grow to ten, and each link is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 3U
+
 struct page *page_find(struct page *table, addr_t address)
 {
 	struct page *page;

@@ -37,6 +37,11 @@ bool places_reserve(struct places *places, size_t extra)
 	return array_reserve(&places->all, extra);
 }
 
+void places_prefetch(const struct places *places, addr_t address)
+{
+	__builtin_prefetch(bucket_of(places, address));
+}
+
 uint32_t place_find(const struct places *places, addr_t address, enum way way)
 {
 	uint32_t number = places->buckets ? *bucket_of(places, address) : 0;

@@ -34,6 +34,9 @@ static inline struct place *place_at(const struct places *places, uint32_t numbe
 
 bool places_reserve(struct places *places, size_t extra);
 
+/* Starts to load what a later search for `address` will read. */
+void places_prefetch(const struct places *places, addr_t address);
+
 /* Zero if there is none. */
 uint32_t place_find(const struct places *places, addr_t address, enum way way);
 

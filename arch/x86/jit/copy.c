@@ -10,6 +10,15 @@ enum {
 	OPCODE_LOAD_ABSOLUTE = 0xa1, /* into rax */
 };
 
+static addr_t relative_operand(const struct insn *insn, const struct jit_recipe *recipe,
+			       const uint8_t *code)
+{
+	int32_t distance;
+
+	memcpy(&distance, code + recipe->modrm_at + 1, sizeof(distance));
+	return insn_end(insn) + (addr_t)(int64_t)distance;
+}
+
 /* The distance to `operand` from the end of an instruction of `size` bytes written next. */
 static uint64_t distance_to(const struct writer *writer, addr_t operand, size_t size)
 {
@@ -40,7 +49,7 @@ static void put_with_operand(struct writer *writer, const struct insn *insn,
 
 /* A plain `lea` or load has a register that it overwrites anyway. False for any other. */
 static bool put_far_move(struct writer *writer, const struct jit_recipe *recipe,
-			 const uint8_t *code)
+			 const uint8_t *code, addr_t operand)
 {
 	unsigned reg = (code[recipe->modrm_at] & MODRM_REG) >> 3 | (recipe->rex & REX_R ? 8 : 0);
 	bool is_wide = (recipe->rex & REX_W) == REX_W;
@@ -49,13 +58,13 @@ static bool put_far_move(struct writer *writer, const struct jit_recipe *recipe,
 	if (recipe->opcode_at != (recipe->rex ? 1 : 0))
 		return false;
 	if (opcode == OPCODE_LEA) {
-		put_constant(writer, reg, is_wide ? recipe->operand : (uint32_t)recipe->operand);
+		put_constant(writer, reg, is_wide ? operand : (uint32_t)operand);
 	} else if (opcode == OPCODE_LOAD && reg == RAX) {
 		PUT(writer, is_wide ? REX_W : REX, OPCODE_LOAD_ABSOLUTE);
-		put_64(writer, recipe->operand);
+		put_64(writer, operand);
 	} else if (opcode == OPCODE_LOAD && reg <= R10 && reg != RSP) {
 		put_spill(writer, reg);
-		put_constant(writer, reg, recipe->operand);
+		put_constant(writer, reg, operand);
 		PUT(writer, (is_wide ? REX_W : REX) | (reg > RDI ? REX_R | REX_B : 0), OPCODE_LOAD,
 		    0x40 | (reg & 7) << 3 | (reg & 7), 0);
 	} else {
@@ -64,25 +73,34 @@ static bool put_far_move(struct writer *writer, const struct jit_recipe *recipe,
 	return true;
 }
 
+static void put_relative(struct writer *writer, const struct insn *insn,
+			 const struct jit_recipe *recipe, const uint8_t *code)
+{
+	addr_t operand = relative_operand(insn, recipe, code);
+	uint64_t distance = distance_to(writer, operand, insn->size);
+
+	if (fits_32(distance)) {
+		put_with_operand(writer, insn, recipe, code, MODRM_RELATIVE, distance);
+	} else if (fits_32(operand) && insn->size < INSN_MAX_SIZE) {
+		put_with_operand(writer, insn, recipe, code, MODRM_HAS_SIB, operand);
+	} else if (!put_far_move(writer, recipe, code, operand)) {
+		put_spill(writer, recipe->spare);
+		put_constant(writer, recipe->spare, operand);
+		put_with_operand(writer, insn, recipe, code, MODRM_BASE_AND_32 | recipe->spare, 0);
+		put_mark(writer, PHASE_BEFORE, writer->mark.index + 1U, writer->mark.state);
+		put_refill(writer, recipe->spare);
+	}
+}
+
 void put_copy(struct writer *writer, const struct insn *insn, const struct jit_recipe *recipe,
 	      const uint8_t *code)
 {
 	unsigned next = writer->mark.index + 1U, state = writer->mark.state;
-	uint64_t distance = distance_to(writer, recipe->operand, insn->size);
 
-	if (!recipe->is_relative) {
+	if (recipe->is_relative)
+		put_relative(writer, insn, recipe, code);
+	else
 		put_bytes(writer, code, insn->size);
-	} else if (fits_32(distance)) {
-		put_with_operand(writer, insn, recipe, code, MODRM_RELATIVE, distance);
-	} else if (fits_32(recipe->operand) && insn->size < INSN_MAX_SIZE) {
-		put_with_operand(writer, insn, recipe, code, MODRM_HAS_SIB, recipe->operand);
-	} else if (!put_far_move(writer, recipe, code)) {
-		put_spill(writer, recipe->spare);
-		put_constant(writer, recipe->spare, recipe->operand);
-		put_with_operand(writer, insn, recipe, code, MODRM_BASE_AND_32 | recipe->spare, 0);
-		put_mark(writer, PHASE_BEFORE, next, writer->mark.state);
-		put_refill(writer, recipe->spare);
-	}
 	put_mark(writer, PHASE_BEFORE, next, state);
 }
 
@@ -92,7 +110,7 @@ void put_target_load(struct writer *writer, const struct insn *insn,
 	uint8_t reg = (R10 & 7) << 3;
 
 	if (recipe->is_relative)
-		put_constant(writer, R10, recipe->operand);
+		put_constant(writer, R10, relative_operand(insn, recipe, code));
 	if (recipe->has_fs)
 		PUT(writer, PREFIX_FS);
 	if (recipe->has_short_address)

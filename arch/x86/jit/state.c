@@ -1,7 +1,10 @@
 /* Moving a thread into translated code, and out of it. */
+#include <stdlib.h>
+
 #include "arch/jit.h"
 #include "arch/x86/general.h"
 #include "arch/x86/jit/runtime.h"
+#include "arch/x86/jit/shape.h"
 #include "base/macros.h"
 
 enum {
@@ -31,13 +34,20 @@ size_t jit_largest_ring(void)
 	return __builtin_cpu_supports("bmi2") ? 1 << 26 : JIT_SMALLEST_RING;
 }
 
-void jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words)
+bool jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words)
 {
 	*jit = (struct jit){ .view = view,
 			     .base = base,
 			     .ring_bits = (unsigned)__builtin_ctzl(ring_words),
-			     .has_fast_loop = __builtin_cpu_is("amd") };
+			     .has_fast_loop = __builtin_cpu_is("amd"),
+			     .shapes = shapes_create() };
 	memcpy(view + CACHE_RUNTIME, jit_runtime_code, jit_runtime_end - CACHE_RUNTIME);
+	return jit->shapes != NULL;
+}
+
+void jit_free(struct jit *jit)
+{
+	free(jit->shapes);
 }
 
 uint32_t jit_dispatch_miss(void)
