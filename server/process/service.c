@@ -4,7 +4,13 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/macros.h"
 #include "server/process/tracer.h"
+
+enum {
+	TURN_NANOSECONDS = 100000
+};
 
 int service_add(struct tracer *tracer, struct service *service)
 {
@@ -36,14 +42,31 @@ void services_acknowledge(struct tracer *tracer)
 		eventfd_read(tracer->services.bell, &count);
 }
 
+static enum service_state run_each(struct tracer *tracer)
+{
+	enum service_state most = SERVICE_IDLE;
+	struct service *service;
+
+	DL_FOREACH(tracer->services.list, service) {
+		enum service_state state = service->run(service);
+
+		most = MAX(most, state);
+	}
+	return most;
+}
+
+/* A turn of the event loop takes longer than most pieces of work, so the next is awaited here. */
 bool services_run(struct tracer *tracer)
 {
-	struct service *service;
-	bool any = false;
+	enum service_state state = run_each(tracer);
+	uint64_t deadline;
 
-	DL_FOREACH(tracer->services.list, service)
-		any |= service->run(service);
-	return any;
+	if (state < SERVICE_WORKED)
+		return false;
+	deadline = clock_now() + TURN_NANOSECONDS;
+	while (state != SERVICE_IDLE && state != SERVICE_AWAITS_STOP && clock_now() < deadline)
+		state = run_each(tracer);
+	return true;
 }
 
 bool services_may_sleep(struct tracer *tracer)

@@ -10,7 +10,6 @@ enum {
 	LINGER_NANOSECONDS = 3000000,
 	FORGIVEN_SLEEPERS = 4,
 	RETRY_SPINNING_EVERY = 32,
-	FRAGMENTS_IN_A_TURN = 16,
 	FRAGMENTS_FOR_A_SLEEPER = 64,
 };
 
@@ -31,8 +30,7 @@ static uint32_t look_up(struct runner *runner, uint32_t question, addr_t target)
 	return cache_provide(cache, runner->thread->tid, target, way);
 }
 
-/* Where spinning keeps failing, the stub has no CPU of its own, and it is tried only now and then.
- */
+/* Where spinning keeps failing, the stub has no CPU of its own, so it is seldom tried. */
 static void adjust_spins(struct translator *translator, bool was_sleeping)
 {
 	unsigned failures = translator->sleepers = was_sleeping ? translator->sleepers + 1 : 0;
@@ -44,8 +42,8 @@ static void adjust_spins(struct translator *translator, bool was_sleeping)
 	translator->linger_until = spins ? clock_now() + LINGER_NANOSECONDS : 0;
 }
 
-/* Whatever cannot be translated is dealt with at a stop. */
-static void answer(struct runner *runner)
+/* Whatever cannot be translated is dealt with at a stop; then it returns false. */
+static bool answer(struct runner *runner)
 {
 	struct cache *cache = &runner->translator->cache;
 	struct jit_area *area = runner->area.view;
@@ -55,7 +53,7 @@ static void answer(struct runner *runner)
 
 	if (!offset) {
 		thread_interrupt(runner->thread);
-		return;
+		return false;
 	}
 	/* Waking a thread takes as long as many translations, above all on a busy machine. */
 	if (__atomic_load_n(&area->state, __ATOMIC_RELAXED) == STATE_SLEEPING)
@@ -67,6 +65,7 @@ static void answer(struct runner *runner)
 	if (was_sleeping)
 		futex_wake(&area->state);
 	adjust_spins(runner->translator, was_sleeping);
+	return true;
 }
 
 static bool is_asking(const struct runner *runner)
@@ -85,15 +84,14 @@ static bool answer_all(struct translator *translator)
 {
 	struct jit_door *door = translator->arena.door;
 	struct runner *runner;
+	bool has_answered = true;
 
-	if (!has_knock(translator))
-		return false;
 	door->stub_sleeps = 0;
 	__atomic_store_n(&door->knocked, 0, __ATOMIC_SEQ_CST);
 	DL_FOREACH(translator->runners, runner)
 		if (is_asking(runner))
-			answer(runner);
-	return true;
+			has_answered &= answer(runner);
+	return has_answered;
 }
 
 static bool has_work_ahead(const struct translator *translator)
@@ -102,18 +100,15 @@ static bool has_work_ahead(const struct translator *translator)
 	       translator->cache.ahead_done < translator->cache.ahead.count;
 }
 
-static bool run(struct service *service)
+static enum service_state run(struct service *service)
 {
 	struct translator *translator = translator_of(service);
-	bool has_worked = false;
 
-	for (int i = 0; i < FRAGMENTS_IN_A_TURN; i++) {
-		if (!answer_all(translator) &&
-		    !(has_work_ahead(translator) && cache_work_ahead(&translator->cache)))
-			break;
-		has_worked = true;
-	}
-	return has_worked;
+	if (has_knock(translator))
+		return answer_all(translator) ? SERVICE_WORKED : SERVICE_AWAITS_STOP;
+	if (has_work_ahead(translator) && cache_work_ahead(&translator->cache))
+		return SERVICE_WORKED;
+	return translator->linger_until ? SERVICE_EXPECTS_WORK : SERVICE_IDLE;
 }
 
 static bool may_sleep(struct service *service)
@@ -122,12 +117,12 @@ static bool may_sleep(struct service *service)
 
 	if (has_work_ahead(translator))
 		return false;
-	/* Waking an idle CPU can take longer than a thread spins, so the stub lingers for a while.
-	 */
+	/* Waking an idle CPU can take longer than a thread spins, so the stub lingers. */
 	if (clock_now() < translator->linger_until) {
 		sched_yield();
 		return false;
 	}
+	translator->linger_until = 0;
 	__atomic_store_n(&translator->arena.door->stub_sleeps, 1, __ATOMIC_SEQ_CST);
 	return !has_knock(translator);
 }
