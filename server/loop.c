@@ -38,7 +38,6 @@ static void accept_client(struct loop *loop)
 	log_line("Remote debugging %s %s",
 		 connection.is_stdio || connection.is_serial ? "using" : "from host",
 		 connection.peer);
-	loop->session->tracer.policy.passed_signals = 0;
 	link_open(link, &connection);
 	loop->session->tracer.policy.passed_signals = 0;
 	loop->session->can_have_another_client =

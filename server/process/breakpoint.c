@@ -6,17 +6,7 @@
 /* The index of the first breakpoint at or after `address`. */
 static size_t lower_bound(const struct space *space, addr_t address)
 {
-	size_t low = 0, high = space->breakpoints.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->breakpoints.items[middle]->address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_lower_bound(&space->breakpoints, entry, (*entry)->address < address);
 }
 
 /* The breakpoint at `index` if it starts before `end`. */

@@ -5,18 +5,25 @@
 #include "server/process/registers.h"
 #include "server/translate/setup.h"
 
+static bool is_native_syscall_at(struct thread *thread, addr_t address)
+{
+	const struct arch *arch = thread_arch(thread);
+	uint8_t code[ARCH_MAX_BREAKPOINT_SIZE];
+
+	return arch->is_native &&
+	       space_read(thread_space(thread), address, code, arch->syscall_size) == 0 &&
+	       memcmp(code, arch->syscall_code, arch->syscall_size) == 0;
+}
+
 /* The thread is about to run one instruction in place, which may be a system call. */
 static enum entry step_in_place(struct runner *runner)
 {
 	struct thread *thread = runner->thread;
-	const struct arch *arch = thread_arch(thread);
 	const void *general = registers_view(thread, REGSET_GENERAL);
-	uint8_t code[ARCH_MAX_BREAKPOINT_SIZE];
 
-	if (general && arch->is_native && !thread->signal && !thread->in_syscall &&
+	if (general && !thread->signal && !thread->in_syscall &&
 	    !thread_will_restart_syscall(thread) &&
-	    space_read(thread_space(thread), thread_pc(thread), code, arch->syscall_size) == 0 &&
-	    memcmp(code, arch->syscall_code, arch->syscall_size) == 0) {
+	    is_native_syscall_at(thread, thread_pc(thread))) {
 		struct syscall_call call = jit_next_syscall(general);
 
 		if (!translator_before_call(runner, &call))
@@ -28,17 +35,14 @@ static enum entry step_in_place(struct runner *runner)
 
 static enum entry restart_call(struct runner *runner)
 {
-	void *general = registers_edit(runner->thread, REGSET_GENERAL);
+	struct thread *thread = runner->thread;
+	void *general = registers_edit(thread, REGSET_GENERAL);
 	struct cache *cache = &runner->translator->cache;
-	size_t number = (size_t)thread_syscall(runner->thread).number % JIT_SYSCALLS;
-	uint8_t last[ARCH_MAX_BREAKPOINT_SIZE];
-	const struct arch *arch = thread_arch(runner->thread);
+	size_t number = (size_t)thread_syscall(thread).number % JIT_SYSCALLS;
 
 	/* It may be a 32-bit call, whose number means something else to our instruction. */
 	if (!general || cache->source.header->syscalls[number] != SYSCALL_FREE ||
-	    space_read(cache->source.space, thread_pc(runner->thread) - arch->syscall_size, last,
-		       arch->syscall_size) < 0 ||
-	    memcmp(last, arch->syscall_code, arch->syscall_size) != 0)
+	    !is_native_syscall_at(thread, thread_pc(thread) - thread_arch(thread)->syscall_size))
 		return ENTRY_STEP;
 	jit_enter_restart(&cache->jit, general, runner->area.view, runner->area.address,
 			  journal_lend(runner->journal));
@@ -55,7 +59,6 @@ static bool enter_cache(struct runner *runner, enum way way)
 	if (general)
 		jit_enter(&cache->jit, general, runner->area.view, runner->area.address,
 			  journal_lend(runner->journal), offset);
-	runner->is_passing = general && way == WAY_PAST_BREAKPOINT;
 	return general != NULL;
 }
 
@@ -103,7 +106,8 @@ bool runner_pass(struct runner *runner)
 	if (!setup_is_ready(runner) || !may_translate(runner))
 		return false;
 	journal_sync(runner->journal, thread_pc(runner->thread));
-	return enter_cache(runner, WAY_PAST_BREAKPOINT);
+	runner->is_passing = enter_cache(runner, WAY_PAST_BREAKPOINT);
+	return runner->is_passing;
 }
 
 /* Says that the flow has left the open block directly, unless the code has logged that itself. */
@@ -230,7 +234,6 @@ static void note_passing(struct runner *runner, const struct whereabouts *where)
 	if (runner->is_passing &&
 	    (thread_pc(thread) != thread->passing.pc || !(is_at_start || runner->must_step)))
 		thread->passing.pc = 0;
-	runner->is_passing = false;
 }
 
 void runner_settle(struct runner *runner, struct stop *stop)
@@ -258,4 +261,5 @@ void runner_settle(struct runner *runner, struct stop *stop)
 		correct_call_address(thread, stop, in_cache);
 		note_passing(runner, &where);
 	}
+	runner->is_passing = false;
 }
