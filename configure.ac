@@ -76,7 +76,6 @@ AS_IF([test "$enable_client" != no],
      [AC_MSG_ERROR([libpcre2 is missing; install the Debian package libpcre2-dev])])
    NEED_LIBRARY([DEFLATE_LIBS], [deflate], [libdeflate_zlib_decompress], [libdeflate.h],
      [libdeflate-dev])
-   NEED_LIBRARY([Z_LIBS], [z], [crc32_z], [zlib.h], [zlib1g-dev])
    AC_CHECK_LIB([stdc++], [__cxa_demangle], [DEMANGLE_LIBS=-lstdc++],
      [AC_MSG_ERROR([libstdc++ is missing; install the Debian package g++])])
    AC_PATH_TOOL([XML2_CONFIG], [xml2-config])
@@ -85,7 +84,7 @@ AS_IF([test "$enable_client" != no],
    AC_SUBST([XML2_CFLAGS], [$($XML2_CONFIG --cflags)])
    XML2_LIBS=$($XML2_CONFIG --libs)
    AC_SUBST([CLIENT_LIBS],
-     ["$CAPSTONE_LIBS $EXPAT_LIBS $XML2_LIBS -pthread $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $Z_LIBS $DEMANGLE_LIBS"])])
+     ["$CAPSTONE_LIBS $EXPAT_LIBS $XML2_LIBS -pthread $DEFLATE_LIBS $DW_LIBS $ELF_LIBS $JANSSON_LIBS $PCRE2_LIBS $DEMANGLE_LIBS"])])
 
 dnl Only `make check` needs cmocka, so its absence is reported there.
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [AC_SUBST([CMOCKA_LIBS], [-lcmocka])])

@@ -1,8 +1,8 @@
 #include "client/debuginfo/debug_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "protocol/codec.h"
 
@@ -118,7 +118,7 @@ bool debug_file_matches(Elf *binary, Elf *candidate)
 		return has_build_id(candidate, id);
 	bytes = elf_rawfile(candidate, &size);
 	return bytes && dwelf_elf_gnu_debuglink(binary, &checksum) &&
-	       crc32_z(0, (const Bytef *)bytes, size) == checksum;
+	       libdeflate_crc32(0, bytes, size) == checksum;
 }
 
 /* Read without libdw, which would first inflate every section. */

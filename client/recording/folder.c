@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/file.h"
 
@@ -181,7 +181,7 @@ int folder_write(void *context, const char *data, size_t size, struct error *err
 	for (ssize_t written; size > 0; data += written, size -= (size_t)written) {
 		if ((written = write(writer->fd, data, size)) < 0)
 			return error_system(error, -errno, "cannot write %s", file->path);
-		file->checksum = crc32_z(file->checksum, (const Bytef *)data, (size_t)written);
+		file->checksum = libdeflate_crc32(file->checksum, data, (size_t)written);
 		file->size += (size_t)written;
 	}
 	return 0;
@@ -229,7 +229,7 @@ int stored_file_check(struct stored_file *file, struct error *error)
 	if ((fd = file_open(O_RDONLY, "%s", file->path)) < 0)
 		return error_system(error, fd, "cannot open %s", file->path);
 	while ((size = read(fd, chunk, sizeof(chunk))) > 0)
-		checksum = crc32_z(checksum, chunk, (size_t)size);
+		checksum = libdeflate_crc32(checksum, chunk, (size_t)size);
 	close(fd);
 	if (size < 0 || checksum != file->checksum)
 		return error_set(error, -EBADMSG,

@@ -1,8 +1,8 @@
 #include "client/recording/memory_image.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdio.h>
-#include <zlib.h>
 
 #define SECTION_NAMES "\0.text\0.shstrtab"
 
@@ -65,13 +65,14 @@ DEFINE_FILL_HEADERS(64)
 int memory_image_store(struct folder *folder, const struct cpu *cpu, addr_t address,
 		       const struct buffer *code, struct stored_file **file, struct error *error)
 {
-	const Bytef *bytes = (const Bytef *)code->data;
+
 	char name[64], page[MEMORY_IMAGE_OFFSET] = { 0 };
 	struct folder_writer writer;
 	int status;
 
-	snprintf(name, sizeof(name), "memory/%" PRIx64 "-%08lx%08lx.elf", address,
-		 crc32_z(0, bytes, code->size), adler32_z(1, bytes, code->size));
+	snprintf(name, sizeof(name), "memory/%" PRIx64 "-%08x%08x.elf", address,
+		 libdeflate_crc32(0, code->data, code->size),
+		 libdeflate_adler32(1, code->data, code->size));
 	if ((*file = folder_find(folder, name)))
 		return 0;
 	(cpu->pointer_size == 8 ? fill_headers_64 : fill_headers_32)(page, cpu->elf_machine,
