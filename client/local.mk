@@ -84,11 +84,13 @@ libclient_a_SOURCES += \
 libclient_a_SOURCES += \
 	client/decode/bts.c \
 	client/decode/call_stack.c client/decode/call_stack.h \
+	client/decode/call_survey.c client/decode/call_survey.h \
 	client/decode/calls.c client/decode/calls.h \
 	client/decode/code.c client/decode/code.h \
 	client/decode/history.c client/decode/history.h \
 	client/decode/hit_places.c client/decode/hit_places.h \
 	client/decode/pt.c \
+	client/decode/pt_code.c client/decode/pt_code.h \
 	client/decode/walk.c client/decode/walk.h
 
 libclient_a_SOURCES += \
@@ -110,6 +112,7 @@ libclient_a_SOURCES += \
 	client/export/listing.c client/export/listing.h \
 	client/export/output.c client/export/output.h \
 	client/export/perfetto.c client/export/perfetto.h \
+	client/export/phrases.c client/export/phrases.h \
 	client/export/progress.c client/export/progress.h \
 	client/export/report.c client/export/report.h
 

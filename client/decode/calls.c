@@ -13,8 +13,7 @@ struct tree {
 	struct call_stack stack;
 	const struct code *code;
 
-	struct call_survey *findings;	  /* in the first pass */
-	const struct call_survey *survey; /* in the second */
+	const outer_call_list *outer; /* or NULL */
 	size_t section, next_outer;
 
 	bool has_begun; /* this section */
@@ -23,12 +22,6 @@ struct tree {
 
 	bool is_leaving_handler;
 	struct linkage handler;
-};
-
-/* Counts what the second pass will tell its sink. */
-struct surveyor {
-	struct call_sink sink;
-	struct call_survey *survey;
 };
 
 static enum symbol_role role_of(const struct symbol *function)
@@ -64,21 +57,17 @@ static void push(struct tree *tree, const struct place *place, enum call_kind ki
 	stack_push(&tree->stack, place, &(struct linkage){ .kind = kind });
 }
 
-static void note_outer(struct tree *tree, const struct place *place)
+static void discover(struct call_stack *stack, struct place place)
 {
-	struct outer_call outer = { tree->section,
-				    { CALL_RUNNING, place->source.inlined, .place = *place } };
+	const struct inlined *inlined = place.source.inlined;
+	struct call call = { CALL_RUNNING, inlined, .place = place };
 
-	for (;;) {
-		const struct inlined *inlined = outer.call.inlined;
-
-		tree->stack.is_out_of_memory |= !array_push(&tree->findings->outer, outer);
-		tree->stack.depth++;
-		if (!inlined)
-			return;
-		outer.call.inlined = inlined->outer;
-		outer.call.place.source = (struct source_place){ inlined->call, inlined->outer };
+	if (inlined) {
+		place.source = (struct source_place){ inlined->call, inlined->outer };
+		discover(stack, place);
 	}
+	call.depth = stack->depth++;
+	stack->sink->discover(stack->sink, &call);
 }
 
 /* The stack is empty, and control has gone back to a call that began before the section. */
@@ -88,21 +77,21 @@ static void find_outer(struct tree *tree, const struct place *place)
 
 	if (place_function(&call) != place_function(place))
 		call = *place;
-	if (tree->findings)
-		note_outer(tree, &call);
+	if (!tree->outer)
+		discover(&tree->stack, call);
 	stack_push_outer(&tree->stack, &call);
 }
 
 static void begin_section(struct tree *tree, const struct place *place)
 {
-	const struct call_survey *survey = tree->survey;
+	const outer_call_list *outer = tree->outer;
 	size_t first = tree->next_outer;
 
-	while (survey && tree->next_outer < survey->outer.count &&
-	       survey->outer.items[tree->next_outer].section == tree->section)
+	while (outer && tree->next_outer < outer->count &&
+	       outer->items[tree->next_outer].section == tree->section)
 		tree->next_outer++;
 	for (size_t i = tree->next_outer; i > first; i--)
-		stack_show(&tree->stack, survey->outer.items[i - 1].call);
+		stack_show(&tree->stack, outer->items[i - 1].call);
 	push(tree, place, is_entry(place) ? CALL_PLAIN : CALL_RUNNING);
 	tree->has_begun = true;
 }
@@ -432,87 +421,22 @@ static void on_break(struct history_sink *sink, const struct history_break *caus
 	tree->stack.sink->interrupt(tree->stack.sink, cause);
 }
 
-static int grow(struct tree *tree, struct decoder *decoder, const struct recorded_thread *thread,
-		struct history_position from, struct error *error)
-{
-	int status;
-
-	tree->history = (struct history_sink){ .run = on_run,
-					       .interrupt = on_break,
-					       .arrive = on_arrival,
-					       .last_hit = tree->stack.sink->hit ? on_hit : NULL };
-	tree->code = &decoder->code;
-	status = history_decode(decoder, thread, from, &tree->history, error);
-	stack_clear(&tree->stack);
-	array_free(&tree->stack.frames);
-	if (status == 0 && tree->stack.is_out_of_memory)
-		return error_system(error, -ENOMEM, "cannot follow the calls of thread %d",
-				    thread->tid);
-	return status;
-}
-
-static void count_call(struct call_sink *sink, const struct call *call)
-{
-	struct call_survey *survey = CONTAINER_OF(sink, struct surveyor, sink)->survey;
-
-	if (survey->events++ == survey->opening_events && (call->depth == 0 || call->inlined))
-		survey->opening_events++;
-}
-
-static void count_break(struct call_sink *sink, const struct history_break *cause UNUSED)
-{
-	CONTAINER_OF(sink, struct surveyor, sink)->survey->events++;
-}
-
-static void count_hit(struct call_sink *sink, const struct hit *hit UNUSED, size_t depth UNUSED)
-{
-	CONTAINER_OF(sink, struct surveyor, sink)->survey->events++;
-}
-
-int calls_survey(struct decoder *decoder, const struct recorded_thread *thread,
-		 struct history_position from, struct call_survey *survey, struct error *error)
-{
-	struct surveyor surveyor = { { .enter = count_call,
-				       .resume = count_call,
-				       .hit = count_hit,
-				       .interrupt = count_break },
-				     survey };
-	struct tree tree = { .stack.sink = &surveyor.sink, .findings = survey };
-	int status;
-
-	call_survey_free(survey);
-	status = grow(&tree, decoder, thread, from, error);
-	survey->events += survey->outer.count;
-	array_for_each(outer, &survey->outer)
-		survey->opening_events += outer->section == 0;
-	return status;
-}
-
-void call_survey_free(struct call_survey *survey)
-{
-	array_free(&survey->outer);
-	*survey = (struct call_survey){ 0 };
-}
-
 int calls_decode(struct decoder *decoder, const struct recorded_thread *thread,
-		 struct history_position from, const struct call_survey *survey,
-		 struct call_sink *sink, struct error *error)
+		 struct history_position from, const outer_call_list *outer, struct call_sink *sink,
+		 struct error *error)
 {
-	struct tree tree = { .stack.sink = sink, .survey = survey };
+	struct tree tree = { .history = { .run = on_run,
+					  .interrupt = on_break,
+					  .arrive = on_arrival,
+					  .last_hit = sink->hit ? on_hit : NULL },
+			     .stack.sink = sink,
+			     .code = &decoder->code,
+			     .outer = outer };
+	int status = history_decode(decoder, thread, from, &tree.history, error);
 
-	return grow(&tree, decoder, thread, from, error);
-}
-
-int calls_decode_all(struct decoder *decoder, const struct recorded_thread *thread,
-		     struct call_sink *sink, struct error *error)
-{
-	struct history_position start = { 0 };
-	struct call_survey survey = { 0 };
-	int status = calls_survey(decoder, thread, start, &survey, error)
-			     ?: calls_decode(decoder, thread, start, &survey, sink, error);
-
-	call_survey_free(&survey);
-	return status;
+	stack_clear(&tree.stack);
+	array_free(&tree.stack.frames);
+	return status == 0 && tree.stack.is_out_of_memory ? error_no_memory(error) : status;
 }
 
 const char *call_title(const struct call *call)

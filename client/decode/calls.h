@@ -1,9 +1,4 @@
-/*
- * The call tree of a history. It is rebuilt from branches alone, with no stack to look at.
- *
- * A history can start inside calls, which show only when they return. So it is decoded twice: the
- * first pass finds those, and the second can then open with them and give true depths.
- */
+/* The call tree of a history. It is rebuilt from branches alone, with no stack to look at. */
 #pragma once
 
 #include "client/decode/history.h"
@@ -36,6 +31,8 @@ struct call_sink {
 		    size_t depth); /* maybe none of them; inside `depth` calls */
 	void (*hit)(struct call_sink *sink, const struct hit *hit, size_t depth);
 
+	/* Every other call has been left, and control has come back into this one. */
+	void (*discover)(struct call_sink *sink, const struct call *call);
 	/* Every call has been left by then. */
 	void (*interrupt)(struct call_sink *sink, const struct history_break *cause);
 	bool is_done;
@@ -47,24 +44,15 @@ struct outer_call {
 	struct call call;
 };
 
-/* What the first pass leaves for the second. Starts zeroed. */
-struct call_survey {
-	ARRAY(struct outer_call) outer; /* by section, and innermost first */
-	uint64_t events;	 /* how often the second will enter, resume, interrupt or hit */
-	uint64_t opening_events; /* those that only tell where the history starts */
-};
+typedef ARRAY(struct outer_call) outer_call_list; /* by section, and innermost first */
 
-int calls_survey(struct decoder *decoder, const struct recorded_thread *thread,
-		 struct history_position from, struct call_survey *survey, struct error *error);
-void call_survey_free(struct call_survey *survey);
-
+/*
+ * Each section opens with its calls in `outer`, which call_survey.h finds. If that is NULL they are
+ * told to `discover` as they are found, outermost first, and depths then count from them.
+ */
 int calls_decode(struct decoder *decoder, const struct recorded_thread *thread,
-		 struct history_position from, const struct call_survey *survey,
-		 struct call_sink *sink, struct error *error);
-
-/* Both passes, from the start. */
-int calls_decode_all(struct decoder *decoder, const struct recorded_thread *thread,
-		     struct call_sink *sink, struct error *error);
+		 struct history_position from, const outer_call_list *outer, struct call_sink *sink,
+		 struct error *error);
 
 /* NULL if the function has no name. */
 const char *call_title(const struct call *call);

@@ -6,20 +6,26 @@ enum {
 	LONGEST_BLOCK = 128 /* in instructions */
 };
 
-void code_free(struct code *code)
+static void unload_region(struct loaded_region *loaded, const struct region *region)
 {
-	struct block *block = code->blocks, *next;
+	struct block *block = loaded->blocks, *next;
 
-	HASH_CLEAR(hh, code->blocks);
+	HASH_CLEAR(hh, loaded->blocks);
 	for (; block; block = next) {
 		next = block->hh.next;
 		free(block);
 	}
-	for (size_t i = 0; i < code->regions.count; i++)
-		stored_file_unmap(region_file(&code->map->regions.items[i]),
-				  code->regions.items[i].file);
-	array_free(&code->regions);
-	memset(code, 0, sizeof(*code));
+	stored_file_unmap(region_file(region), loaded->file);
+}
+
+void code_free(struct code *code)
+{
+	for (size_t i = 0; code->map && i < code->map->regions.count; i++)
+		unload_region(&code->regions[i], &code->map->regions.items[i]);
+	free(code->regions);
+	code->regions = NULL;
+	code->map = NULL;
+	memset(code->recent, 0, sizeof(code->recent));
 }
 
 static int load_region(struct loaded_region *loaded, const struct region *region,
@@ -27,7 +33,6 @@ static int load_region(struct loaded_region *loaded, const struct region *region
 {
 	struct stored_file *file = region_file(region);
 
-	*loaded = (struct loaded_region){ 0 };
 	if (region->image && !(loaded->module = image_module(region->image, error)))
 		return -EBADMSG;
 	if (loaded->module &&
@@ -36,31 +41,42 @@ static int load_region(struct loaded_region *loaded, const struct region *region
 	return stored_file_map(file, &loaded->file, error);
 }
 
-int code_use(struct code *code, const struct code_map *map, struct error *error)
+static struct loaded_region *loaded_of(const struct code *code, const struct region *region)
 {
-	if (code->map == map)
-		return 0;
-	code_free(code);
-	code->map = map;
-	if (!array_reserve(&code->regions, map->regions.count)) {
-		code_free(code);
-		return error_system(error, -ENOMEM, "cannot load the code");
-	}
-	array_for_each(region, &map->regions) {
-		int status = load_region(&code->regions.items[code->regions.count], region, error);
-
-		if (status < 0) {
-			code_free(code);
-			return status;
-		}
-		code->regions.count++;
-	}
-	return 0;
+	return &code->regions[region - code->map->regions.items];
 }
 
-static const struct loaded_region *loaded_of(const struct code *code, const struct region *region)
+/* One map mostly differs from the last by a single library. */
+static bool take_over(struct code *code, const struct region *region, struct loaded_region *loaded)
 {
-	return &code->regions.items[region - code->map->regions.items];
+	const struct region *old = code_map_find(code->map, region->range.start);
+
+	if (!old || !region_equals(old, region) || loaded_of(code, old)->leans_on_next)
+		return false;
+	*loaded = *loaded_of(code, old);
+	*loaded_of(code, old) = (struct loaded_region){ 0 };
+	return true;
+}
+
+int code_use(struct code *code, const struct code_map *map, struct error *error)
+{
+	bool is_same_cpu = code->map && code->map->cpu == map->cpu;
+	struct loaded_region *regions;
+	int status = 0;
+
+	if (code->map == map)
+		return 0;
+	if (!(regions = calloc(map->regions.count + 1, sizeof(*regions))))
+		return error_no_memory(error);
+	for (size_t i = 0; i < map->regions.count && status == 0; i++)
+		if (!is_same_cpu || !take_over(code, &map->regions.items[i], &regions[i]))
+			status = load_region(&regions[i], &map->regions.items[i], error);
+	code_free(code);
+	code->map = map;
+	code->regions = regions;
+	if (status < 0)
+		code_free(code);
+	return status;
 }
 
 /* `*room` is how far it is to the next symbol. */
@@ -135,13 +151,13 @@ static struct block *keep_block(const struct block *head, const struct block_ins
 	return block;
 }
 
-static struct block *make_block(const struct code *code, const struct region *region, addr_t start)
+static struct block *make_block(struct code *code, const struct region *region, addr_t start)
 {
-	const struct loaded_region *loaded = loaded_of(code, region);
+	struct loaded_region *loaded = loaded_of(code, region);
 	uint8_t bytes[LONGEST_BLOCK * INSN_MAX_SIZE];
 	struct block_insn insns[LONGEST_BLOCK];
 	uint64_t room, offset = 0;
-	struct block head = { .place = place_in(loaded, start, &room) };
+	struct block head = { .place = place_in(loaded, start, &room), .number = code->decoded };
 	struct insn insn;
 
 	room = MIN(room, region->range.end - start);
@@ -157,19 +173,22 @@ static struct block *make_block(const struct code *code, const struct region *re
 		head.last = insn;
 		offset += insn.size;
 	}
+	code->decoded += head.count;
+	loaded->leans_on_next |= offset > region->range.end - start;
 	return head.count > 0 ? keep_block(&head, insns, bytes) : NULL;
 }
 
 static struct block *find_or_make_block(struct code *code, addr_t address)
 {
-	const struct region *region;
+	const struct region *region = code_map_find(code->map, address);
 	struct block *block;
 
-	HASH_FIND(hh, code->blocks, &address, sizeof(address), block);
-	if (block || !(region = code_map_find(code->map, address)) ||
-	    !(block = make_block(code, region, address)))
+	if (!region)
+		return NULL;
+	HASH_FIND(hh, loaded_of(code, region)->blocks, &address, sizeof(address), block);
+	if (block || !(block = make_block(code, region, address)))
 		return block;
-	HASH_ADD(hh, code->blocks, place.address, sizeof(address), block);
+	HASH_ADD(hh, loaded_of(code, region)->blocks, place.address, sizeof(address), block);
 	if (HASH_ADDED(block))
 		return block;
 	free(block);

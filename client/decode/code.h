@@ -24,6 +24,7 @@ struct block {
 	struct insn last;
 	bool has_inlined_code;
 	UT_hash_handle hh;
+	uint64_t number; /* of the first, among all the instructions that were ever decoded */
 	unsigned count;
 	struct block_insn insns[];
 };
@@ -32,17 +33,19 @@ struct loaded_region {
 	const uint8_t *file;   /* mapped */
 	struct module *module; /* NULL if the region is not a segment of one */
 	addr_t bias;
+	struct block *blocks;
+	bool leans_on_next; /* an instruction goes on into the next region */
 };
 
 /* Starts zeroed. */
 struct code {
 	const struct code_map *map;
-	ARRAY(struct loaded_region) regions; /* as in the map */
-	struct block *blocks;
+	struct loaded_region *regions; /* as in the map */
+	uint64_t decoded;	       /* instructions */
 	struct block *recent[1 << 14]; /* by a hash of the address */
 };
 
-/* Changes to the code of `map`, and checks its files. Blocks of another map are freed. */
+/* Changes to the code of `map`, and checks its files. Blocks of regions that it lacks are freed. */
 int code_use(struct code *code, const struct code_map *map, struct error *error);
 void code_free(struct code *code);
 

@@ -1,14 +1,12 @@
 #include "client/decode/history.h"
 
-#include <intel-pt.h>
-
 #include "client/decode/hit_places.h"
 #include "client/decode/walk.h"
 
 void decoder_free(struct decoder *decoder)
 {
 	code_free(&decoder->code);
-	pt_iscache_free(decoder->sections);
+	pt_code_free(&decoder->pt_code);
 }
 
 static int decode_piece(struct walk *walk, uint64_t offset, struct error *error)

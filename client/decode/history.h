@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/decode/code.h"
+#include "client/decode/pt_code.h"
 
 struct placed_hit {
 	const struct hit *hit;
@@ -52,9 +53,7 @@ struct history_position {
 struct decoder {
 	struct recording *recording;
 	struct code code;
-	struct pt_image_section_cache
-		*sections; /* libipt's tables, which outlast a change of map */
-	int section_count;
+	struct pt_code pt_code;
 	bool has_warned;
 
 	/* If set, this hears now and then how many bytes of a thread's trace are behind. */

@@ -8,7 +8,6 @@
 
 enum {
 	BLOCKS_BETWEEN_REPORTS = 1 << 16,
-	MOST_SECTIONS = 256, /* generated code can add some with every piece */
 };
 
 static const char sync_pattern[16] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82";
@@ -171,33 +170,10 @@ static void choose_errata(struct decoder *decoder, struct pt_config *config)
 	decoder->has_warned = true;
 }
 
-/*
- * Without a cache, libipt maps a file and rebuilds its tables each time that control enters it.
- * A region that it refuses shows as a gap, if its code ran at all.
- */
-static bool add_code(struct pt_image *image, struct decoder *decoder)
-{
-	if (!decoder->sections || decoder->section_count > MOST_SECTIONS) {
-		pt_iscache_free(decoder->sections);
-		decoder->section_count = 0;
-		if (!(decoder->sections = pt_iscache_alloc(NULL)))
-			return false;
-		pt_iscache_set_limit(decoder->sections, UINT64_MAX);
-	}
-	array_for_each(region, &decoder->code.map->regions) {
-		int id = pt_iscache_add_file(decoder->sections, region_file(region)->path,
-					     region_file_offset(region), range_size(region->range),
-					     region->range.start);
-
-		pt_image_add_cached(image, decoder->sections, id, NULL);
-		decoder->section_count = MAX(decoder->section_count, id);
-	}
-	return true;
-}
-
 int walk_pt(struct walk *walk, uint64_t offset, struct error *error)
 {
 	struct pt_walk pt = { .walk = walk };
+	struct pt_image *image;
 	struct pt_config config;
 	int status = 0;
 
@@ -209,7 +185,8 @@ int walk_pt(struct walk *walk, uint64_t offset, struct error *error)
 	config.flags.variant.block.end_on_call = config.flags.variant.block.end_on_jump = 1;
 	choose_errata(walk->decoder, &config);
 	pt.decoder = pt_blk_alloc_decoder(&config);
-	if (pt.decoder && add_code(pt_blk_get_image(pt.decoder), walk->decoder))
+	image = pt_code_image(&walk->decoder->pt_code, walk->piece->map);
+	if (image && pt_blk_set_image(pt.decoder, image) == 0)
 		decode_all(&pt, offset);
 	else
 		status = error_system(error, -ENOMEM, "cannot decode %s", walk->piece->trace->path);

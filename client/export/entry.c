@@ -143,18 +143,16 @@ bool entry_line(struct output *output, pid_t tid, const struct place *place)
 	return output_end_line(output);
 }
 
-bool entry_instruction(struct output *output, pid_t tid, const struct place *place,
-		       const char *assembly)
+static void add_instruction(struct output *output, const struct place *place, const char *assembly)
 {
 	const char *title = place->symbol ? symbol_title(place->symbol) : NULL;
 
 	if (output->is_json) {
-		entry_begin_object(output, "instruction", tid);
 		add_place_members(output, title, place);
 		add_number_member(output, "offset", place->offset);
 		add_key(output, "text");
 		output_add_text(output, assembly);
-		return end_object(output);
+		return;
 	}
 	output_set_colour(output, COLOUR_DETAIL);
 	output_add_hex(output, place->address);
@@ -168,7 +166,35 @@ bool entry_instruction(struct output *output, pid_t tid, const struct place *pla
 	output_set_colour(output, COLOUR_NONE);
 	output_add(output, "  ");
 	output_add(output, assembly);
-	return output_end_line(output);
+}
+
+static void add_disassembled(struct output *output, const struct cpu *cpu,
+			     const struct block *block, unsigned index)
+{
+	struct place place = block_place(block, index);
+	struct buffer assembly = { 0 };
+	bool is_known = cpu->disassemble(block->bytes + block->insns[index].offset,
+					 block_address_after(block, index) - place.address,
+					 place.address, &assembly);
+
+	add_instruction(output, &place, is_known ? buffer_string(&assembly) : "(bad)");
+	buffer_free(&assembly);
+}
+
+bool entry_instruction(struct output *output, pid_t tid, const struct cpu *cpu,
+		       const struct block *block, unsigned index)
+{
+	uint64_t key = block->number + index;
+
+	if (output->is_json)
+		entry_begin_object(output, "instruction", tid);
+	if (!phrases_repeat(&output->instructions, key, &output->pending)) {
+		size_t start = output->pending.size;
+
+		add_disassembled(output, cpu, block, index);
+		phrases_keep(&output->instructions, key, &output->pending, start);
+	}
+	return output->is_json ? end_object(output) : output_end_line(output);
 }
 
 bool entry_break(struct output *output, pid_t tid, const struct history_break *cause)

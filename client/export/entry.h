@@ -6,8 +6,8 @@
 
 bool entry_call(struct output *output, pid_t tid, const struct call *call);
 bool entry_line(struct output *output, pid_t tid, const struct place *place);
-bool entry_instruction(struct output *output, pid_t tid, const struct place *place,
-		       const char *assembly);
+bool entry_instruction(struct output *output, pid_t tid, const struct cpu *cpu,
+		       const struct block *block, unsigned index);
 bool entry_break(struct output *output, pid_t tid, const struct history_break *cause);
 
 /* For other entries. The first opens a JSON object; the others are for text. */

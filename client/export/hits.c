@@ -39,8 +39,11 @@ static void add_quoted(struct output *output, const char *text)
 {
 	struct buffer escaped = { 0 };
 
-	for (; *text; text++)
-		buffer_printf(&escaped, *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+	for (; *text; text++) {
+		if (*text == '"' || *text == '\\')
+			buffer_add_char(&escaped, '\\');
+		buffer_add_char(&escaped, *text);
+	}
 	output_add(output, "\"");
 	output_add_text(output, buffer_string(&escaped));
 	output_add(output, "\"");

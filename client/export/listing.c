@@ -1,5 +1,6 @@
 #include "client/export/listing.h"
 
+#include "client/decode/call_survey.h"
 #include "client/export/entry.h"
 #include "client/export/hits.h"
 #include "client/export/progress.h"
@@ -22,7 +23,6 @@ struct listing {
 	uint64_t count, skipped; /* the entries so far, and how many of the first are not wanted */
 	bool has_place;
 	struct place place; /* of the last source line */
-	struct buffer assembly;
 };
 
 static bool wants_next(struct listing *listing)
@@ -33,23 +33,12 @@ static bool wants_next(struct listing *listing)
 static void list_instructions(struct history_sink *sink, const struct run *run)
 {
 	struct listing *listing = CONTAINER_OF(sink, struct listing, history);
-	const struct block *block = run->block;
 
-	for (unsigned i = 0; i < run->count; i++) {
-		struct place place;
-
-		if (!wants_next(listing))
-			continue;
-		place = block_place(block, i);
-		buffer_clear(&listing->assembly);
-		if (!listing->decoder->code.map->cpu->disassemble(
-			    block->bytes + block->insns[i].offset,
-			    block_address_after(block, i) - place.address, place.address,
-			    &listing->assembly))
-			buffer_add_string(&listing->assembly, "(bad)");
-		sink->is_done = !entry_instruction(listing->output, listing->thread->tid, &place,
-						   buffer_string(&listing->assembly));
-	}
+	for (unsigned i = 0; i < run->count; i++)
+		if (wants_next(listing))
+			sink->is_done =
+				!entry_instruction(listing->output, listing->thread->tid,
+						   listing->decoder->code.map->cpu, run->block, i);
 }
 
 /* Code that the compiler gave to no line goes with the line before it. */
@@ -114,7 +103,7 @@ static int write_entries(struct listing *listing, uint64_t skipped, struct error
 	listing->has_place = false;
 	if (listing->view == VIEW_CALLS)
 		return calls_decode(listing->decoder, listing->thread, listing->from,
-				    &listing->survey, &listing->calls, error);
+				    &listing->survey.outer, &listing->calls, error);
 	return history_decode(listing->decoder, listing->thread, listing->from, &listing->history,
 			      error);
 }
@@ -127,8 +116,8 @@ static int count_entries(struct listing *listing, uint64_t *opening, struct erro
 	*opening = 1;
 	if (listing->view != VIEW_CALLS)
 		return write_entries(listing, UINT64_MAX, error);
-	status = calls_survey(listing->decoder, listing->thread, listing->from, &listing->survey,
-			      error);
+	status = call_survey_take(&listing->survey, listing->decoder, listing->thread,
+				  listing->from, error);
 	listing->count = listing->survey.events;
 	*opening = listing->survey.opening_events;
 	return status;
@@ -169,10 +158,10 @@ int listing_write(struct output *output, struct decoder *decoder,
 	if (last)
 		status = find_last_entries(&listing, last, error);
 	else if (view == VIEW_CALLS)
-		status = calls_survey(decoder, thread, listing.from, &listing.survey, error);
+		status = call_survey_take(&listing.survey, decoder, thread, listing.from, error);
 	status = status ?: write_entries(&listing, listing.count - MIN(last, listing.count), error);
 	call_survey_free(&listing.survey);
-	buffer_free(&listing.assembly);
+
 	return status;
 }
 

@@ -1,22 +1,14 @@
 #include "client/export/output.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/containers.h"
 #include "base/text.h"
 #include "client/export/progress.h"
-#include "client/recording/description.h"
 
 enum {
 	WRITE_SIZE = 64 << 10
-};
-
-struct spelling {
-	const char *name;
-	UT_hash_handle hh;
-	size_t size;
-	char text[];
 };
 
 void output_open(struct output *output, FILE *file, bool is_json)
@@ -42,67 +34,35 @@ static void write_pending(struct output *output)
 
 int output_close(struct output *output, struct error *error)
 {
-	struct spelling *spelling = output->spellings, *next;
 
 	write_pending(output);
 	progress_end();
 	buffer_free(&output->pending);
-	HASH_CLEAR(hh, output->spellings);
-	for (; spelling; spelling = next) {
-		next = spelling->hh.next;
-		free(spelling);
-	}
+	phrases_free(&output->names);
+	phrases_free(&output->instructions);
 	return output->status < 0 ? error_system(error, output->status, "cannot write the output")
 				  : 0;
 }
 
-static int add_json(const char *text, size_t size, void *buffer)
-{
-	buffer_add(buffer, text, size);
-	return 0;
-}
-
 void output_add_text(struct output *output, const char *text)
 {
-	json_t *string;
-
 	if (!output->is_json) {
 		text_add_printable(&output->pending, text, strlen(text));
 		return;
 	}
-	string = json_text(text);
-	if (json_dump_callback(string, add_json, &output->pending, JSON_ENCODE_ANY) < 0)
-		output->status = -ENOMEM;
-	json_decref(string);
-}
-
-static void add_and_remember(struct output *output, const char *name)
-{
-	size_t start = output->pending.size, size;
-	struct spelling *spelling;
-
-	output_add_text(output, name);
-	size = output->pending.size - start;
-	if (size == 0 || !(spelling = malloc(sizeof(*spelling) + size)))
-		return;
-	*spelling = (struct spelling){ name, .size = size };
-	memcpy(spelling->text, output->pending.data + start, size);
-	HASH_ADD_PTR(output->spellings, name, spelling);
-	if (!HASH_ADDED(spelling))
-		free(spelling);
+	output_add(output, "\"");
+	text_add_json(&output->pending, text);
+	output_add(output, "\"");
 }
 
 void output_add_name(struct output *output, const char *name)
 {
-	struct spelling **recent =
-		&output->recent[((uintptr_t)name >> 4) % COUNT_OF(output->recent)];
+	size_t start = output->pending.size;
 
-	if (!*recent || (*recent)->name != name)
-		HASH_FIND_PTR(output->spellings, &name, *recent);
-	if (*recent)
-		buffer_add(&output->pending, (*recent)->text, (*recent)->size);
-	else
-		add_and_remember(output, name);
+	if (phrases_repeat(&output->names, (uintptr_t)name, &output->pending))
+		return;
+	output_add_text(output, name);
+	phrases_keep(&output->names, (uintptr_t)name, &output->pending, start);
 }
 
 static inline void add_digits(struct output *output, uint64_t number, unsigned base)
@@ -140,7 +100,7 @@ void output_set_colour(struct output *output, enum colour colour)
 bool output_end_line(struct output *output)
 {
 	output_set_colour(output, COLOUR_NONE);
-	buffer_add_char(&output->pending, '\n');
+	output_add(output, "\n");
 	if (output->pending.size >= WRITE_SIZE || output->pending.failed)
 		write_pending(output);
 	return output->status == 0;

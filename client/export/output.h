@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "client/export/phrases.h"
 
 enum colour {
 	COLOUR_NONE,
@@ -19,8 +20,7 @@ struct output {
 	FILE *file;
 	bool is_json, is_terminal, has_colour;
 	struct buffer pending;
-	struct spelling *spellings;
-	struct spelling *recent[1 << 10]; /* by a hash of the name's address */
+	struct phrases names, instructions;
 	int status;
 };
 
@@ -29,10 +29,16 @@ void output_open(struct output *output, FILE *file, bool is_json);
 /* Leaves the file open. */
 int output_close(struct output *output, struct error *error);
 
-/* As it is. */
+/* As it is. Most of a listing is literals, which the compiler copies in line. */
 static inline void output_add(struct output *output, const char *text)
 {
-	buffer_add(&output->pending, text, strlen(text));
+	struct buffer *pending = &output->pending;
+	size_t size = strlen(text);
+
+	if (size < pending->capacity - pending->size || buffer_reserve(pending, size)) {
+		memcpy(pending->data + pending->size, text, size + 1);
+		pending->size += size;
+	}
 }
 
 /* Text from the program: made printable, or as a JSON string. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "client/decode/calls.h"
+#include "client/decode/call_survey.h"
 #include "client/export/hits.h"
 
 #define TIME_AXIS "time axis: instructions, 1 us = 1 instruction"
@@ -135,6 +135,8 @@ static int write_thread(struct output *output, struct decoder *decoder,
 				     decoder->recording->pid,
 				     thread->tid,
 				     .now = 0 };
+	struct history_position start = { 0 };
+	struct call_survey survey = { 0 };
 	int status;
 
 	begin_event(&timeline, "M");
@@ -142,7 +144,10 @@ static int write_thread(struct output *output, struct decoder *decoder,
 	output_add_text(output, *thread->name ? thread->name : "thread");
 	output_add(output, "}");
 	end_event(&timeline);
-	status = calls_decode_all(decoder, thread, &timeline.sink, error);
+	status = call_survey_take(&survey, decoder, thread, start, error)
+			 ?: calls_decode(decoder, thread, start, &survey.outer, &timeline.sink,
+					 error);
+	call_survey_free(&survey);
 	array_free(&timeline.open);
 	return status;
 }

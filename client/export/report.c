@@ -123,7 +123,7 @@ static void write_backtrace(struct output *output, const struct backtrace *backt
 		struct call call = backtrace->calls.items[i - 1];
 
 		call.place.source.line = line;
-		line = call.from;
+		line = call.inlined ? call.inlined->call : call.from;
 		entry_indent(output, 1);
 		add_place(output, call_title(&call), &call.place);
 		output_end_line(output);
@@ -137,10 +137,12 @@ static void write_backtrace(struct output *output, const struct backtrace *backt
 static int report_backtrace(struct output *output, struct decoder *decoder,
 			    const struct recorded_thread *thread, struct error *error)
 {
-	struct backtrace backtrace = {
-		.sink = { .enter = open_call, .ran = note_run, .interrupt = forget_calls }
-	};
-	int status = calls_decode_all(decoder, thread, &backtrace.sink, error);
+	struct backtrace backtrace = { .sink = { .enter = open_call,
+						 .discover = open_call,
+						 .ran = note_run,
+						 .interrupt = forget_calls } };
+	int status = calls_decode(decoder, thread, (struct history_position){ 0 }, NULL,
+				  &backtrace.sink, error);
 
 	if (status == 0 && backtrace.sink.is_done)
 		status = error_system(error, -ENOMEM, "cannot list the open calls");
