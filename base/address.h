@@ -27,6 +27,14 @@ static inline bool range_contains(struct range range, addr_t address)
 	return address >= range.start && address < range.end;
 }
 
+/* Zero if `address` is inside. */
+static inline uint64_t range_distance(struct range range, addr_t address)
+{
+	if (address < range.start)
+		return range.start - address;
+	return address < range.end ? 0 : address - range.end + 1;
+}
+
 static inline bool range_overlaps(struct range a, struct range b)
 {
 	return a.start < b.end && b.start < a.end;

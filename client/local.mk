@@ -52,12 +52,15 @@ libclient_a_SOURCES += \
 	client/cpu/x86.c
 
 libclient_a_SOURCES += \
+	client/debuginfo/bytes.c client/debuginfo/bytes.h \
 	client/debuginfo/debug_file.c client/debuginfo/debug_file.h \
 	client/debuginfo/demangle.c client/debuginfo/demangle.h \
 	client/debuginfo/die.c client/debuginfo/die.h \
 	client/debuginfo/elf_file.c client/debuginfo/elf_file.h \
 	client/debuginfo/function.c client/debuginfo/function.h \
 	client/debuginfo/function_search.c client/debuginfo/function_search.h \
+	client/debuginfo/line_owners.c client/debuginfo/line_owners.h \
+	client/debuginfo/mentions.c client/debuginfo/mentions.h \
 	client/debuginfo/module.c client/debuginfo/module.h \
 	client/debuginfo/name_index.c client/debuginfo/name_index.h \
 	client/debuginfo/name_pattern.c client/debuginfo/name_pattern.h \
@@ -94,7 +97,9 @@ libclient_a_SOURCES += \
 	client/decode/walk.c client/decode/walk.h
 
 libclient_a_SOURCES += \
+	client/capture/breakpoints.c client/capture/breakpoints.h \
 	client/capture/capture.c client/capture/capture.h \
+	client/capture/followed.c client/capture/followed.h \
 	client/capture/harvest.c client/capture/harvest.h \
 	client/capture/images.c client/capture/images.h \
 	client/capture/interrupt.c client/capture/interrupt.h \

@@ -17,7 +17,7 @@ enum {
 struct script_options {
 	struct stage_options stage;
 	const char *junit;
-	binding_list variables;
+	struct variables variables;
 	char **paths;
 	size_t count;
 };
@@ -30,7 +30,7 @@ static void parse_assignment(const char *text, struct argp_state *state)
 
 	if (!strchr(text, '='))
 		argp_error(state, "--set takes NAME=VALUE");
-	if (bindings_set(&options->variables, name, value, &error) < 0)
+	if (variables_set(&options->variables, name, value, &error) < 0)
 		argp_error(state, "%s", error.text);
 }
 
@@ -91,27 +91,18 @@ static const struct argp parser = {
 	.children = (const struct argp_child[]){ { .argp = &stage_argp }, { 0 } },
 };
 
-static int copy_variables(binding_list *copy, const binding_list *variables, struct error *error)
-{
-	array_for_each(variable, variables)
-		if (bindings_set(copy, scanner_of(variable->name),
-				 scanner_of_buffer(&variable->value), error) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
 static int load(struct script *script, const struct script_options *options, struct error *error)
 {
-	binding_list variables = { 0 };
+	struct variables variables = { 0 };
 	int status = file_read(&script->source, "%s",
 			       strcmp(script->path, "-") ? script->path : "/dev/stdin");
 
 	if (status < 0)
 		return error_system(error, status, "cannot read %s", script->path);
-	status = copy_variables(&variables, &options->variables, error);
+	status = variables_copy(&variables, &options->variables, error);
 	if (status == 0)
 		status = script_parse(script, &variables, error);
-	bindings_free(&variables);
+	variables_free(&variables);
 	return status;
 }
 
@@ -122,7 +113,7 @@ static int perform(struct script *script, const struct script_options *options)
 	int outcome = EXIT_TROUBLE;
 
 	if (stage_open(&stage, &options->stage, &script->failure) < 0 ||
-	    copy_variables(&stage.variables, &options->variables, &script->failure) < 0)
+	    variables_copy(&stage.variables, &options->variables, &script->failure) < 0)
 		script->tests.items[0].verdict = VERDICT_BROKEN;
 	else
 		outcome = script_run(script, &stage) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -190,7 +181,7 @@ static int run_script(int argc, char **argv, struct error *error)
 	for (size_t i = 0; scripts && i < options.count; i++)
 		script_free(&scripts[i]);
 	free(scripts);
-	bindings_free(&options.variables);
+	variables_free(&options.variables);
 	return status;
 }
 

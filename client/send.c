@@ -44,7 +44,7 @@ static int run_send(int argc, char **argv, struct error *error)
 
 	argp_parse(&parser, argc, argv, 0, NULL, &options);
 	for (char **packet = options.packets; *packet; packet++)
-		if ((status = action_check(send, scanner_of(*packet), &(binding_list){ 0 },
+		if ((status = action_check(send, scanner_of(*packet), &(struct variables){ 0 },
 					   error)) < 0)
 			return status;
 	status = stage_open(&stage, &options.stage, error);

@@ -87,6 +87,18 @@ struct scanner scan_field(struct scanner *scanner, char separator)
 	return field;
 }
 
+struct scanner scan_line(struct scanner *scanner)
+{
+	struct scanner line = { scanner->next, scanner->next };
+
+	while (line.end < scanner->end && *line.end != '\n' && *line.end != '\r')
+		line.end++;
+	scanner->next = line.end;
+	scan_char(scanner, '\r');
+	scan_char(scanner, '\n');
+	return line;
+}
+
 struct scanner scan_word(struct scanner *scanner)
 {
 	struct scanner word = *scanner;

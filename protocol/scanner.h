@@ -55,6 +55,15 @@ struct scanner scan_field(struct scanner *scanner, char separator);
 /* The text before the next space or tab. All the blanks there are consumed too. */
 struct scanner scan_word(struct scanner *scanner);
 
+/* The text before the next LF, CR LF or lone CR, which is consumed too. */
+struct scanner scan_line(struct scanner *scanner);
+
+/* What some editors put at the start of a file in UTF-8. */
+static inline bool scan_byte_order_mark(struct scanner *scanner)
+{
+	return scan_literal(scanner, "\xef\xbb\xbf");
+}
+
 /* Exactly `size` bytes, as hex. */
 bool scan_hex_exact(struct scanner *scanner, void *out, size_t size);
 

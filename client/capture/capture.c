@@ -4,20 +4,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "client/capture/followed.h"
 #include "client/capture/harvest.h"
 #include "client/capture/probes.h"
 #include "client/capture/trace.h"
-
-struct followed_thread {
-	pid_t tid;
-	struct recorded_thread *recorded;
-	addr_t start;	     /* of the piece being recorded, or zero if that is unknown */
-	uint64_t buffer_use; /* of its stored pieces */
-	bool is_listed;
-	uint64_t first_hit; /* of the piece being recorded */
-	bool is_ending;	    /* all of it is stored */
-	UT_hash_handle hh;
-};
 
 struct capture {
 	struct target *target;
@@ -28,77 +18,12 @@ struct capture {
 	struct mapped_code code;
 	struct probes probes;
 	struct harvest harvest;
-	struct followed_thread *threads;
-	target_thread_list listed;
+	struct followed followed;
 	uint64_t buffer_size, pieces;
 	unsigned execs, refusals;
 };
 
 static const struct range everything = { 0, UINT64_MAX };
-
-static struct followed_thread *find_thread(const struct capture *capture, pid_t tid)
-{
-	struct followed_thread *thread;
-
-	HASH_FIND_INT(capture->threads, &tid, thread);
-	return thread;
-}
-
-static struct followed_thread *follow(struct capture *capture, const struct target_thread *listed)
-{
-	struct followed_thread *thread = find_thread(capture, listed->tid);
-	char *name;
-
-	if (thread) {
-		if (!thread->is_ending && (name = strdup(listed->name))) {
-			free(thread->recorded->name);
-			thread->recorded->name = name;
-		}
-		return thread;
-	}
-	if (!(thread = calloc(1, sizeof(*thread))))
-		return NULL;
-	thread->tid = listed->tid;
-	if ((thread->recorded =
-		     recording_add_thread(capture->recording, listed->tid, listed->name)))
-		HASH_ADD_INT(capture->threads, tid, thread);
-	if (HASH_ADDED(thread))
-		return thread;
-	free(thread);
-	return NULL;
-}
-
-/* The kernel may give their ids to others. */
-static void forget_ended_threads(struct capture *capture)
-{
-	struct followed_thread *thread, *next;
-
-	HASH_ITER(hh, capture->threads, thread, next) {
-		if (thread->is_ending && !thread->is_listed) {
-			HASH_DEL(capture->threads, thread);
-			free(thread);
-		} else {
-			thread->is_listed = false;
-		}
-	}
-}
-
-static int update_threads(struct capture *capture)
-{
-	int status = target_list_threads(capture->target, &capture->listed, capture->error);
-
-	if (status < 0)
-		return status;
-	array_for_each(listed, &capture->listed) {
-		struct followed_thread *thread = follow(capture, listed);
-
-		if (!thread)
-			return error_no_memory(capture->error);
-		thread->is_listed = true;
-	}
-	forget_ended_threads(capture);
-	return 0;
-}
 
 /* A buffer that is nearly full may have wrapped, and then nothing older leads up to it. */
 static void drop_old_pieces(struct capture *capture, struct followed_thread *thread,
@@ -122,17 +47,9 @@ static void drop_old_pieces(struct capture *capture, struct followed_thread *thr
 	thread->recorded->pieces.count -= dropped;
 }
 
-static hit_list *hits_of(void *capture, pid_t tid)
-{
-	struct followed_thread *thread = find_thread(capture, tid);
-
-	return thread ? &thread->recorded->hits : NULL;
-}
-
 static int take_hits(struct capture *capture)
 {
-	return harvest_take(&capture->harvest, &capture->probes.tracepoints, capture->target,
-			    capture->error);
+	return harvest_take(&capture->harvest, &capture->probes.tracepoints, capture->error);
 }
 
 static int store_piece(struct capture *capture, struct followed_thread *thread)
@@ -156,8 +73,8 @@ static int store_piece(struct capture *capture, struct followed_thread *thread)
 	capture->pieces++;
 	thread->buffer_use += trace_buffer_use(capture->recording->format, piece.trace);
 	drop_old_pieces(capture, thread, buffer_size);
-	return harvest_place(&capture->harvest, capture->target, &thread->recorded->hits,
-			     piece.first_hit, capture->error);
+	return harvest_place(&capture->harvest, &thread->recorded->hits, piece.first_hit,
+			     capture->error);
 }
 
 static int clear_trace(struct capture *capture)
@@ -186,34 +103,55 @@ static int store_and_finish(struct capture *capture, struct followed_thread *thr
 	return status;
 }
 
-/* Of one thread, or of all if `tid` is zero. One whose trace the stub refuses costs no other's. */
-static int store(struct capture *capture, pid_t tid,
-		 int (*store_one)(struct capture *capture, struct followed_thread *thread))
+typedef int thread_store(struct capture *capture, struct followed_thread *thread);
+
+/* A thread whose trace the stub refuses costs no other's. */
+static int store_thread(struct capture *capture, struct followed_thread *thread,
+			thread_store *store)
 {
-	int status = update_threads(capture) ?: take_hits(capture) ?: mapped_code_update(&capture->code, capture->error);
+	int status = target_select(capture->target, thread->tid, capture->error)
+			     ?: store(capture, thread);
 
-	array_for_each(listed, &capture->listed) {
-		struct followed_thread *thread = find_thread(capture, listed->tid);
+	if (!target_refused(status))
+		return status;
+	log_notice("warning: no trace of thread %d: %s", thread->tid, capture->error->text);
+	capture->refusals++;
+	return 0;
+}
 
-		if (status < 0 || (tid ? listed->tid != tid : thread->is_ending))
-			continue;
-		status = target_select(capture->target, listed->tid, capture->error)
-				 ?: store_one(capture, thread);
-		if (target_refused(status)) {
-			log_notice("warning: no trace of thread %d: %s", listed->tid,
-				   capture->error->text);
-			capture->refusals++;
-			status = 0;
-		}
+static int take_hits_and_code(struct capture *capture)
+{
+	return take_hits(capture) ?: mapped_code_update(&capture->code, capture->error);
+}
+
+static int store_all(struct capture *capture, thread_store *store)
+{
+	int status =
+		followed_update(&capture->followed, capture->error) ?: take_hits_and_code(capture);
+
+	array_for_each(listed, &capture->followed.listed) {
+		struct followed_thread *thread = followed_find(&capture->followed, listed->tid);
+
+		if (status == 0 && !thread->is_ending)
+			status = store_thread(capture, thread, store);
 	}
 	return status;
+}
+
+static int store_exiting(struct capture *capture, pid_t tid)
+{
+	int status = followed_update_one(&capture->followed, tid, capture->error)
+			     ?: take_hits_and_code(capture);
+	struct followed_thread *thread = followed_find(&capture->followed, tid);
+
+	return status == 0 && thread ? store_thread(capture, thread, store_and_finish) : status;
 }
 
 /* Code can also change unseen, through /proc, so all of it is compared once more. */
 static int store_for_good(struct capture *capture)
 {
 	mapped_code_distrust(&capture->code, everything);
-	return store(capture, 0, store_and_finish);
+	return store_all(capture, store_and_finish);
 }
 
 static int take_new_code(struct capture *capture)
@@ -232,7 +170,7 @@ static int catch_losses(struct capture *capture)
 
 static int take_leaving_code(struct capture *capture, const struct halt *halt)
 {
-	int status = store(capture, 0, store_and_go_on)
+	int status = store_all(capture, store_and_go_on)
 			     ?: target_select(capture->target, halt->tid, capture->error);
 
 	mapped_code_distrust(&capture->code, halt->code);
@@ -252,10 +190,10 @@ static int take_exec(struct capture *capture)
 	mapped_code_distrust(&capture->code, everything);
 	probes_reset(&capture->probes);
 	harvest_reset(&capture->harvest);
-	for (thread = capture->threads; thread; thread = thread->hh.next)
+	for (thread = capture->followed.threads; thread; thread = thread->hh.next)
 		thread->is_ending = thread->tid != target->pid;
 	if ((status = target_describe(target, capture->error) ?: clear_trace(capture)) == 0 &&
-	    (thread = find_thread(capture, target->pid)))
+	    (thread = followed_find(&capture->followed, target->pid)))
 		status = target_read_pc(target, &thread->start, capture->error);
 	return status ?: catch_losses(capture);
 }
@@ -269,13 +207,13 @@ static int start_threads(struct capture *capture, const struct capture_options *
 	recording->format = options->has_format		? options->format
 			    : target->cpu->has_intel_pt ? FORMAT_PT
 							: FORMAT_BTS;
-	array_for_each(listed, &capture->listed) {
+	array_for_each(listed, &capture->followed.listed) {
 		if ((status = target_select(target, listed->tid, capture->error)) < 0)
 			break;
 		status = trace_start(target, recording->format, &capture->buffer_size,
 				     capture->error);
 		if (target_refused(status) && !options->has_format &&
-		    listed == capture->listed.items && recording->format == FORMAT_PT) {
+		    listed == capture->followed.listed.items && recording->format == FORMAT_PT) {
 			recording->format = FORMAT_BTS;
 			status = trace_start(target, FORMAT_BTS, &capture->buffer_size,
 					     capture->error);
@@ -342,12 +280,12 @@ static int take_halt(struct capture *capture, const struct halt *halt)
 	case HALT_NEW_CODE:
 		return take_new_code(capture);
 	case HALT_THREAD_ENDING:
-		return store(capture, halt->tid, store_and_finish);
+		return store_exiting(capture, halt->tid);
 	case HALT_PROCESS_ENDING:
 		capture->recording->ending.tid = halt->tid;
 		return store_for_good(capture);
 	case HALT_EXEC_BEGINNING:
-		return store(capture, 0, store_and_go_on);
+		return store_all(capture, store_and_go_on);
 	case HALT_CODE_LEAVING:
 		return take_leaving_code(capture, halt);
 	default:
@@ -407,18 +345,10 @@ static int run_to_end(struct capture *capture)
 
 static void finish(struct capture *capture)
 {
-	struct followed_thread *thread = capture->threads, *next;
-
-	HASH_CLEAR(hh, capture->threads);
-	for (; thread; thread = next) {
-		next = thread->hh.next;
-		thread->recorded->is_cut_short = !thread->is_ending;
-		free(thread);
-	}
+	followed_finish(&capture->followed);
 	mapped_code_free(&capture->code);
 	probes_reset(&capture->probes);
 	harvest_reset(&capture->harvest);
-	array_free(&capture->listed);
 }
 
 int capture_run(struct target *target, const struct capture_options *options,
@@ -430,13 +360,17 @@ int capture_run(struct target *target, const struct capture_options *options,
 				   error,
 				   .code.fetcher = { target, recording,
 						     options->debug_directories },
-				   .probes = { target, options->wishes, options->source_folder },
-				   .harvest = { recording, hits_of, &capture },
+				   .probes = { .target = target,
+					       .wishes = options->wishes,
+					       .source_folder = options->source_folder,
+					       .breakpoints.target = target },
+				   .harvest = { &capture.followed },
+				   .followed = { target, recording },
 				   .buffer_size = options->buffer_size };
 	int status;
 
 	recording->pid = target->pid;
-	status = target_describe(target, error) ?: update_threads(&capture) ?: start_threads(&capture, options) ?: catch_losses(&capture) ?: run_to_end(&capture);
+	status = target_describe(target, error) ?: followed_update(&capture.followed, error) ?: start_threads(&capture, options) ?: catch_losses(&capture) ?: run_to_end(&capture);
 	if (status == 0 && capture.refusals > 0 && capture.pieces == 0)
 		status = error_set(error, -EREMOTEIO, "the stub gave no trace of any thread");
 	if (status == 0)

@@ -70,11 +70,7 @@ static bool drop_note(struct harvest *harvest, struct note *note)
 
 static void drop_notes(struct harvest *harvest)
 {
-	struct note *note = harvest->notes, *next;
-
-	HASH_CLEAR(hh, harvest->notes);
-	for (; note; note = next) {
-		next = note->hh.next;
+	hash_drain(note, harvest->notes) {
 		buffer_free(&note->values);
 		free(note);
 	}
@@ -105,10 +101,24 @@ static bool count_visit(struct harvest *harvest, const struct planted *planted,
 	return true;
 }
 
+/* NULL for a thread that is not recorded. A stub that fails here fails the next request too. */
+static hit_list *hits_of(struct harvest *harvest, pid_t tid)
+{
+	struct followed_thread *thread = followed_find(harvest->followed, tid);
+	struct error ignored;
+
+	if (!thread && !harvest->has_listed) {
+		harvest->has_listed = true;
+		followed_update(harvest->followed, &ignored);
+		thread = followed_find(harvest->followed, tid);
+	}
+	return thread ? &thread->recorded->hits : NULL;
+}
+
 static bool add_hit(struct harvest *harvest, const struct planted *planted,
 		    const struct sample *sample, uint64_t visit)
 {
-	hit_list *hits = harvest->hits_of(harvest->context, sample->tid);
+	hit_list *hits = hits_of(harvest, sample->tid);
 	const char *name = probe_spec_name(&planted->binding->wish->spec);
 	struct note *call = site_is_exit(&planted->point->site)
 				    ? find_note(harvest, key_of_call(planted, sample, NOTE_CALL))
@@ -124,12 +134,12 @@ static bool add_hit(struct harvest *harvest, const struct planted *planted,
 	buffer_add_char(fields, '\0');
 	drop_note(harvest, call);
 	if (!hits) {
-		harvest->recording->lost_hits++;
+		harvest->followed->recording->lost_hits++;
 		return true;
 	}
 	if (hits->count == MOST_HITS) {
 		hit_list_drop_oldest(hits, MOST_HITS / 2);
-		harvest->recording->lost_hits += MOST_HITS / 2;
+		harvest->followed->recording->lost_hits += MOST_HITS / 2;
 	}
 	return !fields->failed && hit_list_add(hits, hit, scanner_of_buffer(fields));
 }
@@ -250,9 +260,8 @@ static int read_frames(struct harvest *harvest, const struct tracepoints *tracep
 		if (harvest->bytes_taken > TRACEPOINTS_BUFFER_SIZE ||
 		    !scan_hex_bytes(&reply, &bytes) || !scan_end(&reply))
 			status = remote_bad_reply(remote, "qTBuffer", error);
-		if ((status =
-			     status ?: take_frames(harvest, tracepoints, &bytes, &skipped, error)) <
-		    0)
+		status = status ?: take_frames(harvest, tracepoints, &bytes, &skipped, error);
+		if (status < 0)
 			break;
 	}
 	buffer_free(&bytes);
@@ -261,8 +270,9 @@ static int read_frames(struct harvest *harvest, const struct tracepoints *tracep
 
 /* Once the buffer has wrapped, offsets no longer hold, so it is read whole and started afresh. */
 int harvest_take(struct harvest *harvest, const struct tracepoints *tracepoints,
-		 struct target *target, struct error *error)
+		 struct error *error)
 {
+	struct target *target = harvest->followed->target;
 	struct remote *remote = &target->remote;
 	uint64_t dropped, skipped = 0;
 	struct run_state state;
@@ -272,17 +282,18 @@ int harvest_take(struct harvest *harvest, const struct tracepoints *tracepoints,
 		return 0;
 	if ((status = ask_state(remote, &state, error)) < 0)
 		return status;
-	harvest->recording->has_failed_probes |= state.has_failed;
+	harvest->followed->recording->has_failed_probes |= state.has_failed;
 	if (state.created == harvest->frames_taken)
 		return 0;
 	if ((dropped = state.created - state.kept) > 0)
 		harvest->bytes_taken = 0;
 	if (dropped > harvest->frames_taken) {
-		harvest->recording->lost_hits += dropped - harvest->frames_taken;
+		harvest->followed->recording->lost_hits += dropped - harvest->frames_taken;
 		drop_notes(harvest);
 	} else if (dropped > 0) {
 		skipped = harvest->frames_taken - dropped;
 	}
+	harvest->has_listed = !target->pid;
 	status = read_frames(harvest, tracepoints, remote, skipped, error);
 	harvest->frames_taken = state.created;
 	if (status < 0 || dropped == 0 || !target->pid)
@@ -328,9 +339,9 @@ static int place_by_visits(struct harvest *harvest, struct target *target, struc
 	return target_refused(status) ? 0 : status;
 }
 
-int harvest_place(struct harvest *harvest, struct target *target, hit_list *hits, uint64_t first,
-		  struct error *error)
+int harvest_place(struct harvest *harvest, hit_list *hits, uint64_t first, struct error *error)
 {
+	struct target *target = harvest->followed->target;
 	size_t index = hit_list_find(hits, first);
 	size_t batch = target->remote.packet_size / (2 * sizeof(uint64_t) + 2);
 	int status = 0;

@@ -1,13 +1,13 @@
 /* Turns the stub's trace frames into the hits of a recording. */
 #pragma once
 
+#include "client/capture/followed.h"
 #include "client/capture/tracepoints.h"
 
-/* Starts zeroed, but for the first three. */
+/* Starts zeroed, but for the first. */
 struct harvest {
-	struct recording *recording;
-	hit_list *(*hits_of)(void *context, pid_t tid); /* NULL for a thread that is not recorded */
-	void *context;
+	struct followed *followed;
+	bool has_listed; /* the threads, for the frames that are being taken */
 
 	uint64_t sequence;		    /* of the next hit */
 	uint64_t frames_taken, bytes_taken; /* in this run of the stub's */
@@ -17,13 +17,12 @@ struct harvest {
 
 /* Takes the frames that are new. Until it is placed, a hit's age is the stub's mark for it. */
 int harvest_take(struct harvest *harvest, const struct tracepoints *tracepoints,
-		 struct target *target, struct error *error);
+		 struct error *error);
 
 /*
  * Gives the hits from `first` on their places in the trace that the selected thread now has.
  */
-int harvest_place(struct harvest *harvest, struct target *target, hit_list *hits, uint64_t first,
-		  struct error *error);
+int harvest_place(struct harvest *harvest, hit_list *hits, uint64_t first, struct error *error);
 
 /* For when the tracepoints have been forgotten. */
 void harvest_reset(struct harvest *harvest);

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "client/remote/connect.h"
 
 enum {
 	EXIT_CANNOT_RUN = 126,
@@ -36,27 +37,10 @@ static _Noreturn void become_stub(int fd, const char *recorder)
 	_exit(EXIT_NOT_FOUND);
 }
 
-/* Returns as fork() does, with each side's end of a socket in `*fd`; or a negative errno. */
-static pid_t fork_with_link(int *fd)
-{
-	int ends[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	if ((pid = fork()) < 0) {
-		pid = -errno;
-		close(ends[0]);
-	}
-	*fd = ends[pid == 0];
-	close(ends[pid != 0]);
-	return pid;
-}
-
 int local_start_stub(struct remote *remote, const char *recorder, int timeout, struct error *error)
 {
 	int fd = -1;
-	pid_t pid = fork_with_link(&fd);
+	pid_t pid = connect_fork(&fd);
 
 	if (pid == 0)
 		become_stub(fd, recorder);
@@ -107,7 +91,7 @@ int local_start_program(struct target *target, char *const *argv, const struct i
 {
 	int link = -1, status;
 
-	*child = fork_with_link(&link);
+	*child = connect_fork(&link);
 	if (*child == 0)
 		become_program(argv, target->remote.child, &interrupt->old_mask, link);
 	if (*child < 0)

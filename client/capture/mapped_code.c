@@ -298,13 +298,9 @@ void mapped_code_release(struct mapped_code *code, struct code_map *map)
 
 void mapped_code_free(struct mapped_code *code)
 {
-	struct known_file *file = code->files, *next;
 
 	mapped_code_release(code, code->map);
-	HASH_CLEAR(hh, code->files);
-	for (; file; file = next) {
-		next = file->hh.next;
+	hash_drain(file, code->files)
 		free(file);
-	}
 	array_free(&code->mappings);
 }

@@ -1,70 +1,9 @@
 #include "client/capture/probes.h"
 
-#include <endian.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "client/probe/sample.h"
-#include "protocol/codec.h"
-
-enum {
-	MOST_CALLERS =
-		400 /* in the condition of one breakpoint; each further one stops every time */
-};
-
-static bool is_ending(const struct probes *probes, addr_t address)
-{
-	array_for_each(ending, &probes->endings)
-		if (*ending == address)
-			return true;
-	return false;
-}
-
-static struct tail_call *tail_call_at(const struct probes *probes, addr_t address)
-{
-	array_for_each(tail_call, &probes->tail_calls)
-		if (tail_call->planted.address == address)
-			return tail_call;
-	return NULL;
-}
-
-/* True unless the return address is one of those that are known. */
-static void add_condition(struct buffer *out, const struct tail_call *tail_call)
-{
-	struct term term = { 0 };
-
-	sample_return_address(&term, tail_call->planted.binding->binary.abi);
-	term_constant(&term, 0);
-	array_for_each(landing, &tail_call->landings) {
-		term_emit(&term, AGENT_PICK, 1, 1);
-		term_constant(&term, *landing);
-		term_apply(&term, AGENT_EQUAL);
-		term_apply(&term, AGENT_BIT_OR);
-	}
-	term_apply(&term, AGENT_LOG_NOT);
-	term_apply(&term, AGENT_END);
-	buffer_printf(out, ";X%zx,", term.code.size);
-	hex_encode(out, term.code.data, term.code.size);
-	term_free(&term);
-}
-
-/* Sets, changes or removes the breakpoint at `address`, by what now needs one there. */
-static int settle_breakpoint(struct probes *probes, addr_t address, struct error *error)
-{
-	const struct tail_call *tail_call = tail_call_at(probes, address);
-	bool is_certain = is_ending(probes, address) || address == probes->entry;
-	struct buffer condition = { 0 };
-	int status;
-
-	if (tail_call && !is_certain)
-		add_condition(&condition, tail_call);
-	status = remote_order(&probes->target->remote, error, "%c0,%" PRIx64 ",%x%s",
-			      is_certain || tail_call ? 'Z' : 'z', address,
-			      probes->target->cpu->breakpoint_kind, buffer_string(&condition));
-	buffer_free(&condition);
-	return status;
-}
+#include "client/debuginfo/bytes.h"
 
 static bool reads_anything(const struct probe_point *point)
 {
@@ -83,13 +22,9 @@ static int plant(struct probes *probes, struct planted planted, struct error *er
 	if (role == SITE_REPEAT || (role == SITE_CALL && !reads_anything(planted.point)))
 		return 0;
 	if (role == SITE_TAIL_CALL && !planted.is_landing)
-		status = array_push(&probes->tail_calls, (struct tail_call){ .planted = planted })
-				 ? settle_breakpoint(probes, planted.address, error)
-				 : error_no_memory(error);
-	else if (is_until && !is_ending(probes, planted.address))
-		status = array_push(&probes->endings, planted.address)
-				 ? settle_breakpoint(probes, planted.address, error)
-				 : error_no_memory(error);
+		status = breakpoints_add_tail_call(&probes->breakpoints, planted, error);
+	else if (is_until)
+		status = breakpoints_add_ending(&probes->breakpoints, planted.address, error);
 	return status < 0 || is_until
 		       ? status
 		       : tracepoints_add(&probes->tracepoints, probes->target, planted, error);
@@ -243,8 +178,7 @@ static int await_libraries(struct probes *probes, const struct code_map *map, st
 		return 0;
 	if (libraries != 1)
 		return refuse_missing(probes, error);
-	probes->entry = header.e_entry + bias;
-	return settle_breakpoint(probes, probes->entry, error);
+	return breakpoints_set_entry(&probes->breakpoints, header.e_entry + bias, error);
 }
 
 int probes_update(struct probes *probes, const struct code_map *map, struct error *error)
@@ -258,50 +192,14 @@ int probes_update(struct probes *probes, const struct code_map *map, struct erro
 	return status;
 }
 
-static void forget_landings(struct tail_call *tail_call, struct range range)
-{
-	for (size_t i = tail_call->landings.count; i-- > 0;)
-		if (range_contains(range, tail_call->landings.items[i]))
-			array_swap_remove(&tail_call->landings, i);
-}
-
-static int withdraw_tail_calls(struct probes *probes, struct range range, struct error *error)
-{
-	int status = 0;
-
-	for (size_t i = probes->tail_calls.count; i-- > 0;) {
-		struct tail_call *tail_call = &probes->tail_calls.items[i];
-		size_t known = tail_call->landings.count;
-		addr_t address = tail_call->planted.address;
-
-		forget_landings(tail_call, range);
-		if (range_contains(range, address)) {
-			array_free(&tail_call->landings);
-			array_swap_remove(&probes->tail_calls, i);
-		} else if (tail_call->landings.count == known) {
-			continue;
-		}
-		status = status ?: settle_breakpoint(probes, address, error);
-	}
-	return status;
-}
-
 int probes_withdraw(struct probes *probes, struct range range, struct error *error)
 {
-	int status = withdraw_tail_calls(probes, range, error);
 
 	for (size_t i = probes->searched.count; i-- > 0;)
 		if (range_overlaps(probes->searched.items[i], range))
 			array_swap_remove(&probes->searched, i);
-	for (size_t i = probes->endings.count; status == 0 && i-- > 0;) {
-		addr_t address = probes->endings.items[i];
-
-		if (range_contains(range, address)) {
-			array_swap_remove(&probes->endings, i);
-			status = settle_breakpoint(probes, address, error);
-		}
-	}
-	return status ?: tracepoints_withdraw(&probes->tracepoints, probes->target, range, error);
+	return breakpoints_withdraw(&probes->breakpoints, range, error)
+		       ?: tracepoints_withdraw(&probes->tracepoints, probes->target, range, error);
 }
 
 static int read_return_address(struct target *target, const struct abi *abi, addr_t *address,
@@ -352,47 +250,34 @@ static bool follows_call(struct probes *probes, addr_t address)
 	return does;
 }
 
-/* The condition has room for only so many, and the oldest will be learnt again if need be. */
-static bool learn_landing(struct tail_call *tail_call, addr_t landing)
-{
-	addr_t *known = tail_call->landings.items;
-
-	if (tail_call->landings.count == MOST_CALLERS)
-		memmove(known, known + 1, --tail_call->landings.count * sizeof(*known));
-	return array_push(&tail_call->landings, landing);
-}
-
 static int take_tail_call(struct probes *probes, addr_t pc, struct error *error)
 {
-	const struct abi *abi = tail_call_at(probes, pc)->planted.binding->binary.abi;
+	const struct abi *abi =
+		breakpoints_tail_call_at(&probes->breakpoints, pc)->planted.binding->binary.abi;
 	addr_t landing;
 	int status = read_return_address(probes->target, abi, &landing, error);
 	bool is_code = status == 0 && follows_call(probes, landing);
 
-	array_for_each(tail_call, &probes->tail_calls) {
+	array_for_each(tail_call, &probes->breakpoints.tail_calls) {
 		struct planted planted = tail_call->planted;
 
-		if (status < 0 || planted.address != pc)
-			continue;
 		planted.address = landing;
 		planted.is_landing = true;
-		if (!learn_landing(tail_call, landing))
-			status = error_no_memory(error);
-		else if (is_code)
+		if (status == 0 && is_code && tail_call->planted.address == pc)
 			status = plant(probes, planted, error);
 	}
-	return status ?: settle_breakpoint(probes, pc, error);
+	return status ?: breakpoints_add_landing(&probes->breakpoints, pc, landing, error);
 }
 
 int probes_take_breakpoint(struct probes *probes, addr_t pc, struct error *error)
 {
-	if (is_ending(probes, pc))
+	struct breakpoints *breakpoints = &probes->breakpoints;
+
+	if (breakpoints_end_at(breakpoints, pc))
 		return MEANS_END;
-	if (pc && pc == probes->entry) {
-		probes->entry = 0;
-		return settle_breakpoint(probes, pc, error) ?: refuse_missing(probes, error) ?: MEANS_GO_ON;
-	}
-	if (!tail_call_at(probes, pc))
+	if (pc && pc == breakpoints->entry)
+		return breakpoints_set_entry(breakpoints, 0, error) ?: refuse_missing(probes, error) ?: MEANS_GO_ON;
+	if (!breakpoints_tail_call_at(breakpoints, pc))
 		return MEANS_NOTHING;
 	return take_tail_call(probes, pc, error) ?: MEANS_GO_ON;
 }
@@ -408,15 +293,13 @@ void probes_tell_of_missing(const struct probes *probes)
 void probes_reset(struct probes *probes)
 {
 	tracepoints_forget(&probes->tracepoints);
-	array_for_each(tail_call, &probes->tail_calls)
-		array_free(&tail_call->landings);
+	breakpoints_forget(&probes->breakpoints);
 	array_for_each(binding, &probes->bindings)
 		binding_free(*binding);
 	array_for_each(wish, probes->wishes)
 		wish->is_in_program = false;
-	array_free(&probes->tail_calls);
+
 	array_free(&probes->bindings);
-	array_free(&probes->endings);
+
 	array_free(&probes->searched);
-	probes->entry = 0;
 }

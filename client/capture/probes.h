@@ -1,15 +1,9 @@
 /* Keeps probes and the place of --until planted, as the program's code comes and goes. */
 #pragma once
 
-#include "client/capture/tracepoints.h"
+#include "client/capture/breakpoints.h"
 
-/* A jump by which a probed function may leave. It stops the program for each new caller. */
-struct tail_call {
-	struct planted planted;
-	ARRAY(addr_t) landings;
-};
-
-/* Starts zeroed, but for the first three. */
+/* Starts zeroed, but for the first three and the target of `breakpoints`. */
 struct probes {
 	struct target *target;
 	wish_list *wishes;
@@ -18,11 +12,10 @@ struct probes {
 	ARRAY(struct binding *) bindings;
 	ARRAY(struct range) searched;
 	struct tracepoints tracepoints;
-	ARRAY(addr_t) endings; /* the breakpoints of --until */
-	ARRAY(struct tail_call) tail_calls;
+	struct breakpoints breakpoints;
 
 	bool has_begun;
-	addr_t entry;	 /* a breakpoint at which every library has been loaded, or zero */
+
 	bool is_refused; /* a probe is wrong, and the program's own code has not run */
 };
 

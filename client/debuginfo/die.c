@@ -3,6 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
+static int compare_files(const char *left, const char *right)
+{
+	return left == right ? 0 : strcmp(basename(left ?: ""), basename(right ?: ""));
+}
+
+bool source_line_has_file(struct source_line line, const char *file)
+{
+	return line.file && compare_files(line.file, file) == 0;
+}
+
+int source_line_compare(struct source_line left, struct source_line right)
+{
+	return compare_files(left.file, right.file) ?: order_of(left.number, right.number);
+}
+
 /* Moves to the next sibling of the last entry, or of the nearest ancestor that has one. */
 static bool walk_on(die_list *path)
 {
@@ -91,8 +106,7 @@ static bool step_towards(Dwarf_Die *parent, const Dwarf_Die *target)
 {
 	Dwarf_Die child, best = { 0 };
 
-	die_for_each_child(child, parent)
-	{
+	die_for_each_child(child, parent) {
 		if ((char *)child.addr > (char *)target->addr)
 			break;
 		best = child;

@@ -23,6 +23,10 @@ struct source_line {
 	unsigned number;
 };
 
+/* Units spell one file's folder in different ways, so only its name counts. */
+bool source_line_has_file(struct source_line line, const char *file);
+int source_line_compare(struct source_line left, struct source_line right);
+
 typedef ARRAY(Dwarf_Die) die_list;
 
 static inline Dwarf_Die *die_list_last(const die_list *list)

@@ -79,8 +79,7 @@ static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name,
 	if (name->is_glob ||
 	    (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11))
 		return false;
-	die_for_each_child(child, unit)
-	{
+	die_for_each_child(child, unit) {
 		if (dwarf_tag(&child) != DW_TAG_subprogram)
 			continue;
 		if (!name_pattern_matches_die(name, &child))
@@ -174,9 +173,7 @@ uint64_t function_distance(const struct function *function, addr_t address)
 	uint64_t least = UINT64_MAX;
 
 	for (struct die_ranges at = { 0 }; function_next_range(function, &at);)
-		least = MIN(least, address < at.range.start  ? at.range.start - address
-				   : address >= at.range.end ? address - at.range.end + 1
-							     : 0);
+		least = MIN(least, range_distance(at.range, address));
 	return least;
 }
 

@@ -104,14 +104,21 @@ static bool matches_qualified(const struct name_pattern *pattern, const char *na
 	return false;
 }
 
+bool name_has_base(const char *name, const char *base)
+{
+	size_t size;
+
+	if (name[0] != base[0])
+		return false;
+	size = strlen(base);
+	return strncmp(name, base, size) == 0 &&
+	       (!name[size] || (name[size] == '<' && strchr(name + size, '>')));
+}
+
 static bool matches_base(const struct name_pattern *pattern, const char *name)
 {
-	size_t size = strlen(pattern->base);
-
-	if (pattern->is_glob)
-		return fnmatch(pattern->base, name, 0) == 0;
-	return strncmp(name, pattern->base, size) == 0 &&
-	       (!name[size] || (name[size] == '<' && strchr(name + size, '>')));
+	return pattern->is_glob ? fnmatch(pattern->base, name, 0) == 0
+				: name_has_base(name, pattern->base);
 }
 
 bool name_pattern_matches_die(const struct name_pattern *pattern, Dwarf_Die *die)

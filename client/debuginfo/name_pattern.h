@@ -14,6 +14,9 @@ struct name_pattern {
 bool name_pattern_init(struct name_pattern *pattern, const char *text);
 void name_pattern_free(struct name_pattern *pattern);
 
+/* Whether `name` is `base` or `base<...>`. */
+bool name_has_base(const char *name, const char *base);
+
 /* Outer namespaces and template arguments may be left out of a pattern. Ignores parameters. */
 bool name_pattern_matches_die(const struct name_pattern *pattern, Dwarf_Die *die);
 

@@ -42,8 +42,9 @@ static bool add_children(die_list *found, Dwarf_Die *block)
 {
 	Dwarf_Die child;
 
-	die_for_each_child(child, block) if (is_variable(&child) &&
-					     !add_local(found, &child)) return false;
+	die_for_each_child(child, block)
+		if (is_variable(&child) && !add_local(found, &child))
+			return false;
 	return true;
 }
 

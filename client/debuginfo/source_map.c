@@ -36,11 +36,9 @@ struct source_map {
 /* The linker leaves the code that it discarded at address zero. */
 static void add_spans(span_list *spans, Dwarf_Die *die, void *owner, unsigned depth)
 {
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 0 && start < end &&
-		    !array_push(spans, (struct span){ { start, end }, depth, owner, NULL }))
+	for (struct die_ranges at = { 0 }; die_next_range(die, &at);)
+		if (at.range.start > 0 && at.range.start < at.range.end &&
+		    !array_push(spans, (struct span){ at.range, depth, owner, NULL }))
 			return;
 }
 
@@ -48,9 +46,8 @@ static int compare_spans(const void *a, const void *b)
 {
 	const struct span *left = a, *right = b;
 
-	if (left->range.start != right->range.start)
-		return left->range.start < right->range.start ? -1 : 1;
-	return (int)left->depth - (int)right->depth;
+	return order_of(left->range.start, right->range.start)
+		       ?: order_of(left->depth, right->depth);
 }
 
 static const struct span *first_containing(const struct span *span, addr_t address)
@@ -62,8 +59,7 @@ static const struct span *first_containing(const struct span *span, addr_t addre
 
 static void index_spans(span_list *spans)
 {
-	if (spans->count > 0)
-		qsort(spans->items, spans->count, sizeof(struct span), compare_spans);
+	array_sort(spans, compare_spans);
 	for (size_t i = 1; i < spans->count; i++)
 		spans->items[i].enclosing =
 			first_containing(&spans->items[i - 1], spans->items[i].range.start);
@@ -71,18 +67,10 @@ static void index_spans(span_list *spans)
 
 static void *innermost_owner(const span_list *spans, addr_t address)
 {
-	size_t low = 0, high = spans->count;
-	const struct span *span;
+	size_t low = array_lower_bound(spans, each, each->range.start <= address);
+	const struct span *span =
+		low > 0 ? first_containing(&spans->items[low - 1], address) : NULL;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spans->items[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	span = low > 0 ? first_containing(&spans->items[low - 1], address) : NULL;
 	return span ? span->owner : NULL;
 }
 

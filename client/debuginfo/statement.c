@@ -1,7 +1,8 @@
 #include "client/debuginfo/statement.h"
 
 #include <errno.h>
-#include <string.h>
+
+#include "client/debuginfo/line_owners.h"
 
 struct table {
 	Dwarf_Die unit;
@@ -16,19 +17,13 @@ struct row {
 	bool is_statement, ends_sequence, ends_prologue;
 };
 
-struct copy {
-	struct function function;
-	struct source_line source;
-};
-
 struct search {
-	const struct function *outer;
 	struct table table;
 	statement_filter *accept;
 	void *context;
 	statement_list *found;
 	size_t first_found;
-	ARRAY(struct copy) copies;
+	struct line_owners owners;
 };
 
 static struct table table_of(const struct function *function)
@@ -75,61 +70,18 @@ static size_t first_row_from(const struct table *table, addr_t address)
 	return low;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	return a == b || (a && b && strcmp(basename(a), basename(b)) == 0);
-}
-
-static bool is_same_line(struct source_line a, struct source_line b)
-{
-	return a.number == b.number && is_same_file(a.file, b.file);
-}
-
-/* A lambda is declared inside another function, so the lines after its start need not be its. */
-static bool may_own(const struct copy *copy, struct source_line line, uint64_t distance)
-{
-	return copy->source.number <= line.number && is_same_file(copy->source.file, line.file) &&
-	       (distance == 0 || strcmp(copy->function.name, "operator()") != 0);
-}
-
-/*
- * The address does not tell: a statement can begin with code of a function that it calls, or have
- * no code. So the line belongs to the function that was declared last before it.
- */
-static struct function owner_of(const struct search *search, addr_t address,
-				struct source_line line)
-{
-	const struct copy *best = NULL;
-	struct function innermost = *search->outer;
-	uint64_t best_distance = 0;
-
-	array_for_each(copy, &search->copies) {
-		uint64_t distance = function_distance(&copy->function, address);
-
-		innermost = distance == 0 ? copy->function : innermost;
-		distance = copy->function.entry == address ? 0 : distance;
-		if (may_own(copy, line, distance) &&
-		    (!best || copy->source.number > best->source.number ||
-		     (copy->source.number == best->source.number && distance <= best_distance))) {
-			best = copy;
-			best_distance = distance;
-		}
-	}
-	return best ? best->function : innermost;
-}
-
 /* Of the statements of one line at one address, the last stands for all. */
 static bool add(struct search *search, struct statement statement)
 {
 	statement_list *found = search->found;
 
-	statement.owner = owner_of(search, statement.address, statement.line);
+	statement.owner = *line_owners_find(&search->owners, statement.address, statement.line);
 	for (size_t i = found->count; i > search->first_found; i--) {
 		struct statement *earlier = &found->items[i - 1];
 
 		if (earlier->address != statement.address)
 			break;
-		if (is_same_line(earlier->line, statement.line)) {
+		if (source_line_compare(earlier->line, statement.line) == 0) {
 			earlier->view = statement.view;
 			return true;
 		}
@@ -158,68 +110,62 @@ static bool add_rows(struct search *search, struct range range)
 	return true;
 }
 
-static bool has_own_row(const struct search *search, size_t end, const struct statement *call)
+static int compare_by_owned_line(const void *a, const void *b)
 {
-	struct function owner = owner_of(search, call->address, call->line);
+	const struct statement *left = a, *right = b;
 
-	for (size_t i = search->first_found; i < end; i++)
-		if (is_same_line(search->found->items[i].line, call->line) &&
-		    search->found->items[i].owner.die.addr == owner.die.addr)
-			return true;
-	return false;
+	return order_of((uintptr_t)left->owner.die.addr, (uintptr_t)right->owner.die.addr)
+		       ?: source_line_compare(left->line, right->line);
+}
+
+/* `rows` is sorted. */
+static bool add_call(struct search *search, const statement_list *rows, struct function *copy)
+{
+	struct statement call = { .address = copy->entry, .line = die_call_site(&copy->die) };
+	uint64_t column = 0, view = 0;
+	size_t row;
+
+	if (!call.line.file || copy->is_inlined_remainder ||
+	    !search->accept(&search->table.unit, call.line, search->context))
+		return true;
+	die_number(&copy->die, DW_AT_call_column, &column);
+	die_number(&copy->die, DW_AT_GNU_entry_view, &view);
+	call.column = (int)column;
+	call.view = (unsigned)view;
+	call.owner = *line_owners_find(&search->owners, call.address, call.line);
+	row = array_lower_bound(rows, each, compare_by_owned_line(each, &call) < 0);
+	return (row < rows->count && compare_by_owned_line(&rows->items[row], &call) == 0) ||
+	       add(search, call);
 }
 
 static bool add_calls(struct search *search)
 {
-	size_t end_of_rows = search->found->count;
+	statement_list rows = { 0 };
+	bool has_memory = true;
 
-	array_for_each(copy, &search->copies) {
-		Dwarf_Die *die = &copy->function.die;
-		uint64_t column = 0, view = 0;
-		struct statement call = { .address = copy->function.entry,
-					  .line = die_call_site(die) };
-
-		if (!call.line.file || copy->function.is_inlined_remainder)
-			continue;
-		die_number(die, DW_AT_call_column, &column);
-		die_number(die, DW_AT_GNU_entry_view, &view);
-		call.column = (int)column;
-		call.view = (unsigned)view;
-		if (search->accept(&search->table.unit, call.line, search->context) &&
-		    !has_own_row(search, end_of_rows, &call) && !add(search, call))
-			return false;
-	}
-	return true;
-}
-
-static bool read_copies(struct search *search, const struct function *outer)
-{
-	function_list all = { 0 };
-	bool has_memory = functions_within(outer, &all) == 0;
-
-	array_for_each(function, &all)
-		has_memory = has_memory &&
-			     array_push(&search->copies,
-					(struct copy){ *function, function_source(function) });
-	array_free(&all);
+	for (size_t i = search->first_found; i < search->found->count; i++)
+		has_memory = has_memory && array_push(&rows, search->found->items[i]);
+	array_sort(&rows, compare_by_owned_line);
+	array_for_each(copy, &search->owners.copies)
+		has_memory = has_memory && add_call(search, &rows, copy);
+	array_free(&rows);
 	return has_memory;
 }
 
 int statements_find(const struct function *outer, statement_filter *accept, void *context,
 		    statement_list *found)
 {
-	struct search search = {
-		outer, table_of(outer), accept, context, found, found->count, { 0 }
-	};
+	struct search search = { table_of(outer), accept, context, found,
+				 .first_found = found->count };
 	bool has_memory;
 
 	if (search.table.count == 0)
 		return 0;
-	has_memory = read_copies(&search, outer);
+	has_memory = line_owners_read(&search.owners, outer);
 	for (struct die_ranges at = { 0 }; has_memory && function_next_range(outer, &at);)
 		has_memory = add_rows(&search, at.range);
 	has_memory = has_memory && add_calls(&search);
-	array_free(&search.copies);
+	line_owners_free(&search.owners);
 	return has_memory ? 0 : -ENOMEM;
 }
 

@@ -85,7 +85,7 @@ static int compare_slots(const void *a, const void *b)
 {
 	const struct slot *left = a, *right = b;
 
-	return (left->address > right->address) - (left->address < right->address);
+	return order_of(left->address, right->address);
 }
 
 /* In the order of the PLT, which the relocations are not in if some are for indirect functions. */
@@ -103,8 +103,7 @@ static bool read_slots(Elf *elf, slot_list *slots)
 		if (!array_push(slots, (struct slot){ relocation.r_offset, name ?: "" }))
 			return false;
 	}
-	if (slots->count > 0)
-		qsort(slots->items, slots->count, sizeof(struct slot), compare_slots);
+	array_sort(slots, compare_slots);
 	return true;
 }
 

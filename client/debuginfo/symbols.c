@@ -130,7 +130,7 @@ int symbols_read(struct symbols *symbols, Elf *binary, Elf *debug, const char *b
 		return -ENOMEM;
 	if (symbols->all.count == 0)
 		return 0;
-	qsort(symbols->all.items, symbols->all.count, sizeof(struct symbol), compare_by_address);
+	array_sort(&symbols->all, compare_by_address);
 	settle_overlaps(symbols);
 	array_for_each(symbol, &symbols->all)
 		symbol->role = find_role(symbol);
@@ -149,17 +149,9 @@ void symbols_free(struct symbols *symbols)
 
 const struct symbol *symbols_find(const struct symbols *symbols, addr_t address, addr_t *end)
 {
-	size_t low = 0, high = symbols->all.count;
+	size_t low = array_lower_bound(&symbols->all, each, each->range.start <= address);
 	const struct symbol *symbol;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->all.items[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	*end = low < symbols->all.count ? symbols->all.items[low].range.start : UINT64_MAX;
 	symbol = low > 0 ? first_alias(symbols, &symbols->all.items[low - 1]) : NULL;
 	if (!symbol || !range_contains(symbol->range, address))

@@ -116,8 +116,7 @@ static bool find_dimension(struct type *array, unsigned index, Dwarf_Die *subran
 {
 	Dwarf_Die child;
 
-	die_for_each_child(child, &array->die)
-	{
+	die_for_each_child(child, &array->die) {
 		if (dwarf_tag(&child) == DW_TAG_subrange_type && index-- == 0) {
 			*subrange = child;
 			return true;
@@ -227,8 +226,7 @@ static bool visit_tagged(struct member_walk *walk, Dwarf_Die *record, int tag, u
 {
 	Dwarf_Die child;
 
-	die_for_each_child(child, record)
-	{
+	die_for_each_child(child, record) {
 		struct member member = { NULL, child, start, 0 };
 		struct type inner;
 

@@ -1,37 +1,18 @@
 /*
  * Parsing every entry of a large program takes far longer than searching its bytes. A unit that
  * names something holds either the name itself or the name's offset in the string section, so a
- * unit with neither can be passed over unparsed.
+ * unit with neither can be passed over unparsed. After LTO or dwz an entry can also take its name
+ * from one in another unit, and then holds the offset of that.
  */
 #include "client/debuginfo/units.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include "client/debuginfo/mentions.h"
 #include "client/debuginfo/name_index.h"
+#include "client/debuginfo/name_pattern.h"
 #include "client/debuginfo/sections.h"
-
-typedef ARRAY(uint64_t) offset_list;
-
-static bool has_offset_in(const offset_list *sorted, struct range range)
-{
-	size_t low = array_lower_bound(sorted, offset, *offset < range.start);
-
-	return low < sorted->count && sorted->items[low] < range.end;
-}
-
-/* The linker lets a string be the tail of another, so a match need not follow a NUL. */
-static bool find_text(struct scanner section, const char *name, offset_list *found)
-{
-	size_t size = strlen(name);
-
-	for (const char *at = section.next;
-	     at && (at = memmem(at, (size_t)(section.end - at), name, size)); at++)
-		if (at + size < section.end && (at[size] == '\0' || at[size] == '<') &&
-		    !array_push(found, (uint64_t)(at - section.next)))
-			return false;
-	return true;
-}
 
 /* A path in a line table is referred to by its start, and not by that of its last part. */
 static bool add_path_starts(struct scanner strings, offset_list *offsets)
@@ -41,38 +22,6 @@ static bool add_path_starts(struct scanner strings, offset_list *offsets)
 			if (!array_push(offsets, at - 1))
 				return false;
 	return true;
-}
-
-static bool find_words(struct scanner section, offset_list *words, offset_list *found)
-{
-	bool is_low_half[UINT16_MAX + 1] = { false };
-	size_t size = words->count > 0 ? scanner_left(&section) : 0;
-	uint32_t word;
-
-	array_sort(words, compare_uint64);
-	array_for_each(each, words)
-		is_low_half[(uint16_t)*each] = true;
-	for (size_t at = 0; at + sizeof(word) <= size; at++) {
-		memcpy(&word, section.next + at, sizeof(word));
-		if (__builtin_expect(is_low_half[(uint16_t)word], 0) &&
-		    has_offset_in(words, range_at(word, 1)) && !array_push(found, at))
-			return false;
-	}
-	return true;
-}
-
-/* Where `section` holds `name`, or the offset of that in `strings`. */
-static bool find_mentions(struct scanner section, struct scanner strings, const char *name,
-			  bool is_file, offset_list *found)
-{
-	offset_list words = { 0 };
-	bool is_done = find_text(strings, name, &words) &&
-		       (!is_file || add_path_starts(strings, &words)) &&
-		       find_words(section, &words, found) && find_text(section, name, found);
-
-	array_free(&words);
-	array_sort(found, compare_uint64);
-	return is_done;
 }
 
 bool units_are_self_contained(Dwarf *dwarf)
@@ -87,11 +36,10 @@ bool units_are_self_contained(Dwarf *dwarf)
 	return dwarf && !dwarf_getalt(dwarf);
 }
 
-/* Whether a unit can name something by way of another unit, another file or a table. */
+/* Whether a unit can name something by way of a table, or is only a skeleton. */
 static bool has_indirect_names(Dwarf *dwarf)
 {
-	return !units_are_self_contained(dwarf) || debug_section(dwarf, "str_offsets").next ||
-	       debug_section(dwarf, "addr").next;
+	return debug_section(dwarf, "str_offsets").next || debug_section(dwarf, "addr").next;
 }
 
 struct unit_cursor {
@@ -150,36 +98,124 @@ static int units_by_index(Dwarf *dwarf, const char *name, die_list *units)
 	return status;
 }
 
-int units_naming(Dwarf *dwarf, const char *name, die_list *units)
+/* The search for a name in one file. */
+struct search {
+	Dwarf *dwarf;
+	const char *name;
+	offset_list words; /* the offsets of strings and entries that have the name */
+	offset_list taken; /* the offsets of units */
+	bool is_defined;   /* in the unit that is being walked */
+	die_list *units;
+};
+
+/* The record of a call can refer to a function just as a copy of it does. */
+static bool has_name(Dwarf_Die *die, const char *name)
+{
+	const char *given = dwarf_tag(die) == DW_TAG_GNU_call_site ? NULL : dwarf_diename(die);
+
+	return given && name_has_base(given, name);
+}
+
+/* What has code of its own is no origin of anything in another unit. */
+static int note_origin(const die_list *path, void *context)
+{
+	struct search *search = context;
+	Dwarf_Die *die = die_list_last(path);
+	int tag = dwarf_tag(die);
+
+	if (tag != DW_TAG_formal_parameter && has_name(die, search->name)) {
+		search->is_defined |= !dwarf_hasattr(die, DW_AT_declaration);
+		if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges) &&
+		    !array_push(&search->words, dwarf_dieoffset(die)))
+			return -ENOMEM;
+	}
+	return die_tag_has_scope(tag) ? DIE_WALK_INTO : DIE_WALK_OVER;
+}
+
+static bool take_unit(struct search *search, Dwarf_Die *unit)
+{
+	search->is_defined = false;
+	return array_push(&search->taken, offset_of_unit(unit)) &&
+	       die_walk(unit, note_origin, search) == 0 &&
+	       (!search->is_defined || array_push(search->units, *unit));
+}
+
+/* Appends the units that mention `words`, which is emptied, or `name`, which may be NULL. */
+static bool add_mentioning(Dwarf *dwarf, offset_list *words, const char *name, die_list *units)
 {
 	struct scanner info = debug_section(dwarf, "info");
 	offset_list found = { 0 };
-	bool has_memory;
+	bool has_memory = mentions_of_words(info, words, name, &found);
 
-	if (has_indirect_names(dwarf))
-		return units_by_index(dwarf, name, units);
-	has_memory = find_mentions(info, debug_section(dwarf, "str"), name, false, &found);
 	for (struct unit_cursor cursor = { 0 };
 	     has_memory && found.count > 0 && next_unit(dwarf, &cursor);)
-		if (has_offset_in(&found, extent_at(info, offset_of_unit(&cursor.die))))
+		if (offset_list_has(&found, extent_at(info, offset_of_unit(&cursor.die))))
 			has_memory = array_push(units, cursor.content);
 	array_free(&found);
+	words->count = 0;
+	return has_memory;
+}
+
+static bool follow_origins(struct search *search)
+{
+	const char *name = search->name;
+	die_list units = { 0 };
+	bool has_memory = true;
+
+	for (; has_memory && (name || search->words.count > 0); name = NULL) {
+		units.count = 0;
+		has_memory = add_mentioning(search->dwarf, &search->words, name, &units);
+		array_sort(&search->taken, compare_uint64);
+		for (size_t i = units.count; i-- > 0;)
+			if (offset_list_has(&search->taken,
+					    range_at(offset_of_unit(&units.items[i]), 1)))
+				array_swap_remove(&units, i);
+		array_for_each(unit, &units)
+			has_memory = has_memory && take_unit(search, unit);
+	}
+	array_free(&units);
+	return has_memory;
+}
+
+static int compare_units(const void *a, const void *b)
+{
+	return order_of((uintptr_t)((const Dwarf_Die *)a)->addr,
+			(uintptr_t)((const Dwarf_Die *)b)->addr);
+}
+
+int units_naming(Dwarf *dwarf, const char *name, die_list *units)
+{
+	struct search search = { .dwarf = dwarf, .name = name, .units = units };
+	bool has_memory;
+
+	if (!dwarf || has_indirect_names(dwarf) || dwarf_getalt(dwarf))
+		return units_by_index(dwarf, name, units);
+	has_memory =
+		mentions_of_name(debug_section(dwarf, "str"), name, &search.words) &&
+		(units_are_self_contained(dwarf) ? add_mentioning(dwarf, &search.words, name, units)
+						 : follow_origins(&search));
+	array_sort(units, compare_units);
+	array_free(&search.words);
+	array_free(&search.taken);
 	return has_memory ? 0 : -ENOMEM;
 }
 
 int units_with_file(Dwarf *dwarf, const char *name, die_list *units)
 {
-	struct scanner lines = debug_section(dwarf, "line");
-	offset_list found = { 0 };
-	bool has_memory =
-		find_mentions(lines, debug_section(dwarf, "line_str"), name, true, &found);
+	struct scanner lines = debug_section(dwarf, "line"),
+		       strings = debug_section(dwarf, "line_str");
+	offset_list words = { 0 }, found = { 0 };
+	bool has_memory = mentions_of_name(strings, name, &words) &&
+			  add_path_starts(strings, &words) &&
+			  mentions_of_words(lines, &words, name, &found);
 	uint64_t table;
 
 	for (struct unit_cursor cursor = { 0 };
 	     has_memory && found.count > 0 && next_unit(dwarf, &cursor);)
 		if (die_number(&cursor.die, DW_AT_stmt_list, &table) &&
-		    has_offset_in(&found, extent_at(lines, table)))
+		    offset_list_has(&found, extent_at(lines, table)))
 			has_memory = array_push(units, cursor.content);
+	array_free(&words);
 	array_free(&found);
 	return has_memory ? 0 : -ENOMEM;
 }

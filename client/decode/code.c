@@ -8,13 +8,8 @@ enum {
 
 static void unload_region(struct loaded_region *loaded, const struct region *region)
 {
-	struct block *block = loaded->blocks, *next;
-
-	HASH_CLEAR(hh, loaded->blocks);
-	for (; block; block = next) {
-		next = block->hh.next;
+	hash_drain(block, loaded->blocks)
 		free(block);
-	}
 	stored_file_unmap(region_file(region), loaded->file);
 }
 

@@ -116,7 +116,7 @@ static void pass_break(struct history_sink *sink, const struct history_break *ca
 
 bool hit_places_settle(struct hit_places *places, struct history_sink *next)
 {
-	struct visits *visits = places->visits, *later;
+
 	uint64_t time;
 
 	places->is_out_of_memory |= !array_reserve(&places->placed, places->hit_count);
@@ -124,9 +124,7 @@ bool hit_places_settle(struct hit_places *places, struct history_sink *next)
 		if (find_time(places, &places->hits[i], &time))
 			places->placed.items[places->placed.count++] =
 				(struct placed_hit){ &places->hits[i], time };
-	HASH_CLEAR(hh, places->visits);
-	for (; visits; visits = later) {
-		later = visits->hh.next;
+	hash_drain(visits, places->visits) {
 		array_free(&visits->times);
 		free(visits);
 	}

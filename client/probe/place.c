@@ -67,8 +67,8 @@ static bool is_own(const function_list *functions, const struct statement *state
 		     compare_functions))
 		return false;
 	source = function_source(&statement->owner);
-	return source.file && source.number <= statement->line.number &&
-	       strcmp(basename(source.file), basename(statement->line.file)) == 0;
+	return source_line_has_file(source, statement->line.file) &&
+	       source.number <= statement->line.number;
 }
 
 static int add_from_functions(const function_list *functions, statement_list *found)

@@ -38,18 +38,10 @@ static bool split_lines(struct source_text *text)
 {
 	struct scanner rest = scanner_over(buffer_string(&text->bytes), text->bytes.size);
 
-	scan_literal(&rest, "\xef\xbb\xbf");
-	while (!scan_end(&rest)) {
-		struct scanner line = rest;
-
-		while (!scan_end(&rest) && *rest.next != '\r' && *rest.next != '\n')
-			rest.next++;
-		line.end = rest.next;
-		scan_char(&rest, '\r');
-		scan_char(&rest, '\n');
-		if (!array_push(&text->lines, line))
+	scan_byte_order_mark(&rest);
+	while (!scan_end(&rest))
+		if (!array_push(&text->lines, scan_line(&rest)))
 			return false;
-	}
 	return true;
 }
 

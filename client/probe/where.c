@@ -17,8 +17,7 @@ static void add_frame(struct buffer *out, struct function *function, struct sour
 		die_add_qualified_name(&text, &function->die);
 	else
 		buffer_add_string(&text, function->name);
-	if (line.file && source.file && line.number >= source.number &&
-	    strcmp(basename(line.file), basename(source.file)) == 0)
+	if (source_line_has_file(line, source.file) && line.number >= source.number)
 		buffer_printf(&text, ":%u", line.number - source.number);
 	else
 		buffer_printf(&text, "%+" PRId64, (int64_t)(address - function->entry));

@@ -12,8 +12,6 @@ enum {
 	LARGEST_DESCRIPTION = 256 << 20
 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 static int load(const char *path, struct buffer *text, struct error *error)
 {
 	struct stat file;
@@ -25,8 +23,6 @@ static int load(const char *path, struct buffer *text, struct error *error)
 				 LARGEST_DESCRIPTION >> 20);
 	if ((status = file_read(text, "%s", path)) < 0)
 		return error_system(error, status, "cannot read %s", path);
-	if (strncmp(buffer_string(text), byte_order_mark, strlen(byte_order_mark)) == 0)
-		buffer_drop_front(text, strlen(byte_order_mark));
 	return 0;
 }
 
@@ -35,15 +31,18 @@ bool description_open(struct description *description, struct recording *recordi
 {
 	const struct stored_file *file = folder_list(&recording->folder, name);
 	struct buffer text = { 0 };
+	struct scanner json;
 	json_error_t fault;
 
 	*description = (struct description){ recording, name, .error = error };
 	if (!file)
 		return description_has_memory(description, false);
 	description->status = load(file->path, &text, error);
+	json = scanner_of_buffer(&text);
+	scan_byte_order_mark(&json);
 	if (description->status == 0 &&
 	    !(description->root =
-		      json_loadb(buffer_string(&text), text.size, JSON_REJECT_DUPLICATES, &fault)))
+		      json_loadb(json.next, scanner_left(&json), JSON_REJECT_DUPLICATES, &fault)))
 		description_fault(description, "line %d is not JSON in UTF-8: %s", fault.line,
 				  fault.text);
 	buffer_free(&text);
@@ -121,16 +120,14 @@ static int compare_regions(const void *a, const void *b)
 {
 	const struct region *left = a, *right = b;
 
-	return (left->range.start > right->range.start) - (left->range.start < right->range.start);
+	return order_of(left->range.start, right->range.start);
 }
 
 bool description_finish_map(struct description *description, struct code_map *map)
 {
 	addr_t end = 0;
 
-	if (map->regions.count > 0)
-		qsort(map->regions.items, map->regions.count, sizeof(struct region),
-		      compare_regions);
+	array_sort(&map->regions, compare_regions);
 	array_for_each(region, &map->regions) {
 		if (region->range.start < end || region->range.end <= region->range.start)
 			return description_fault(description,

@@ -96,15 +96,11 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
 
 void folder_close(struct folder *folder)
 {
-	struct stored_file *file = folder->files, *next;
 
 	if (folder->destination)
 		nftw(folder->path, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-	HASH_CLEAR(hh, folder->files);
-	for (; file; file = next) {
-		next = file->hh.next;
+	hash_drain(file, folder->files)
 		free_file(file);
-	}
 	free(folder->path);
 	free(folder->destination);
 	*folder = (struct folder){ 0 };

@@ -26,20 +26,29 @@ static _Noreturn void become_command(const char *command, int fd)
 	_exit(EXIT_CANNOT_RUN);
 }
 
-static int run_command(const char *command, pid_t *child, struct error *error)
+pid_t connect_fork(int *fd)
 {
-	int ends[2], status;
+	int ends[2];
+	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_system(error, -errno, "cannot run '%s'", command);
-	*child = fork();
-	if (*child == 0)
-		become_command(command, ends[1]);
-	status = *child < 0 ? error_system(error, -errno, "cannot run '%s'", command) : ends[0];
-	close(ends[1]);
-	if (status < 0)
+		return -errno;
+	if ((pid = fork()) < 0) {
+		pid = -errno;
 		close(ends[0]);
-	return status;
+	}
+	*fd = ends[pid == 0];
+	close(ends[pid != 0]);
+	return pid;
+}
+
+static int run_command(const char *command, pid_t *child, struct error *error)
+{
+	int fd = -1;
+
+	if ((*child = connect_fork(&fd)) == 0)
+		become_command(command, fd);
+	return *child < 0 ? error_system(error, *child, "cannot run '%s'", command) : fd;
 }
 
 int connect_to_stub(const char *address, unsigned baud, pid_t *child, struct error *error)

@@ -27,7 +27,8 @@ static int keep_reply(struct stage *stage, int status, struct error *error)
 	return stage->reply.failed ? error_system(error, -ENOMEM, "cannot keep the reply") : 0;
 }
 
-static int check_packet(struct scanner text, binding_list *variables UNUSED, struct error *error)
+static int check_packet(struct scanner text, struct variables *variables UNUSED,
+			struct error *error)
 {
 	if (memchr(text.next, '$', scanner_left(&text)) ||
 	    memchr(text.next, '#', scanner_left(&text)))
@@ -73,7 +74,7 @@ static int run_handshake(struct stage *stage, struct scanner text, struct error 
 	return status;
 }
 
-static int check_read(struct scanner text, binding_list *variables UNUSED, struct error *error)
+static int check_read(struct scanner text, struct variables *variables UNUSED, struct error *error)
 {
 	if (scan_end(&text))
 		return error_set(error, -EINVAL,
@@ -94,7 +95,8 @@ static int run_read(struct stage *stage, struct scanner text, struct error *erro
 	return validator_check(object, scanner_of_buffer(&stage->reply), error);
 }
 
-static int check_receive(struct scanner text, binding_list *variables UNUSED, struct error *error)
+static int check_receive(struct scanner text, struct variables *variables UNUSED,
+			 struct error *error)
 {
 	static const char *const kinds[] = { "", "notification", "ack", "nak", "close" };
 
@@ -175,11 +177,11 @@ static int run_match(struct stage *stage, struct scanner text, struct error *err
 	return error_set(error, -EPROTO, "the pattern does not match the whole reply");
 }
 
-static int set_variable(struct scanner text, binding_list *variables, struct error *error)
+static int set_variable(struct scanner text, struct variables *variables, struct error *error)
 {
 	struct scanner name = scan_word(&text);
 
-	return bindings_set(variables, name, text, error);
+	return variables_set(variables, name, text, error);
 }
 
 static int run_set(struct stage *stage, struct scanner text, struct error *error)
@@ -200,7 +202,8 @@ static int parse_timeout(struct scanner text, int *timeout, struct error *error)
 	return 0;
 }
 
-static int check_timeout(struct scanner text, binding_list *variables UNUSED, struct error *error)
+static int check_timeout(struct scanner text, struct variables *variables UNUSED,
+			 struct error *error)
 {
 	return parse_timeout(text, &(int){ 0 }, error);
 }
@@ -210,7 +213,7 @@ static int run_timeout(struct stage *stage, struct scanner text, struct error *e
 	return parse_timeout(text, &stage->remote.timeout, error);
 }
 
-static int check_test(struct scanner text, binding_list *variables UNUSED, struct error *error)
+static int check_test(struct scanner text, struct variables *variables UNUSED, struct error *error)
 {
 	return scan_end(&text) ? error_set(error, -EINVAL, "a test needs a name") : 0;
 }
@@ -246,14 +249,14 @@ const struct action *action_find(struct scanner name, struct error *error)
 	return NULL;
 }
 
-static int expand(const struct action *action, struct scanner text, const binding_list *variables,
-		  struct buffer *out, struct error *error)
+static int expand(const struct action *action, struct scanner text,
+		  const struct variables *variables, struct buffer *out, struct error *error)
 {
 	return action->takes_pattern ? template_expand_pattern(text, variables, out, error)
 				     : template_expand(text, variables, out, error);
 }
 
-int action_check(const struct action *action, struct scanner text, binding_list *variables,
+int action_check(const struct action *action, struct scanner text, struct variables *variables,
 		 struct error *error)
 {
 	struct buffer expanded = { 0 };

@@ -14,7 +14,7 @@ struct action {
 	bool takes_pattern;
 
 	/* Finds mistakes before anything is sent, when no variable has its value yet. Optional. */
-	int (*check)(struct scanner text, binding_list *variables, struct error *error);
+	int (*check)(struct scanner text, struct variables *variables, struct error *error);
 	/* `text` is expanded, and a NUL follows it. Optional. */
 	int (*run)(struct stage *stage, struct scanner text, struct error *error);
 };
@@ -23,7 +23,7 @@ struct action {
 const struct action *action_find(struct scanner name, struct error *error);
 
 /* Both take the text as it was written. */
-int action_check(const struct action *action, struct scanner text, binding_list *variables,
+int action_check(const struct action *action, struct scanner text, struct variables *variables,
 		 struct error *error);
 int action_run(const struct action *action, struct scanner text, struct stage *stage,
 	       struct error *error);

@@ -33,7 +33,7 @@ static pcre2_code *compile(struct scanner pattern, struct error *error)
 
 /* `bounds` has the start and end of each group in `text`, or is NULL. */
 static int set_captures(const pcre2_code *compiled, const char *text, const PCRE2_SIZE *bounds,
-			binding_list *variables, struct error *error)
+			struct variables *variables, struct error *error)
 {
 	uint32_t count, entry_size;
 	PCRE2_SPTR entry;
@@ -49,12 +49,12 @@ static int set_captures(const pcre2_code *compiled, const char *text, const PCRE
 
 		if (bounds && bounds[start] != PCRE2_UNSET)
 			value = (struct scanner){ text + bounds[start], text + bounds[start + 1] };
-		status = bindings_set(variables, scanner_of(name), value, error);
+		status = variables_set(variables, scanner_of(name), value, error);
 	}
 	return status;
 }
 
-int pattern_declare(struct scanner pattern, binding_list *variables, struct error *error)
+int pattern_declare(struct scanner pattern, struct variables *variables, struct error *error)
 {
 	pcre2_code *compiled = compile(pattern, error);
 	int status = compiled ? set_captures(compiled, NULL, NULL, variables, error) : -EINVAL;
@@ -64,7 +64,7 @@ int pattern_declare(struct scanner pattern, binding_list *variables, struct erro
 }
 
 static int match(const pcre2_code *compiled, struct scanner text, pcre2_match_data *groups,
-		 binding_list *variables, struct error *error)
+		 struct variables *variables, struct error *error)
 {
 	int status = pcre2_match(compiled, (PCRE2_SPTR)text.next, scanner_left(&text), 0, 0, groups,
 				 NULL);
@@ -76,7 +76,7 @@ static int match(const pcre2_code *compiled, struct scanner text, pcre2_match_da
 	return status < 0 ? status : 1;
 }
 
-int pattern_match(struct scanner pattern, struct scanner text, binding_list *variables,
+int pattern_match(struct scanner pattern, struct scanner text, struct variables *variables,
 		  struct error *error)
 {
 	pcre2_code *compiled = compile(pattern, error);

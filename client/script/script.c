@@ -11,18 +11,8 @@ enum {
 	SHOWN_OF_LINE = 200
 };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-/* Takes any system's line ending, and leaves out blanks at both ends. */
-static struct scanner scan_line(struct scanner *source)
+static struct scanner without_outer_blanks(struct scanner line)
 {
-	struct scanner line = { source->next, source->next };
-
-	while (line.end < source->end && *line.end != '\n' && *line.end != '\r')
-		line.end++;
-	source->next = line.end;
-	scan_char(source, '\r');
-	scan_char(source, '\n');
 	while (!scan_end(&line) && isblank((unsigned char)*line.next))
 		line.next++;
 	while (!scan_end(&line) && isblank((unsigned char)line.end[-1]))
@@ -44,7 +34,7 @@ static int add_line(struct script *script, const struct script_line *line, struc
 }
 
 static int parse_line(struct script *script, struct script_line line, bool *has_reply,
-		      binding_list *variables, struct error *error)
+		      struct variables *variables, struct error *error)
 {
 	int status;
 
@@ -60,7 +50,7 @@ static int parse_line(struct script *script, struct script_line line, bool *has_
 	return status < 0 ? status : add_line(script, &line, error);
 }
 
-int script_parse(struct script *script, binding_list *variables, struct error *error)
+int script_parse(struct script *script, struct variables *variables, struct error *error)
 {
 	struct scanner source = scanner_of_buffer(&script->source);
 	struct script_line line = { 0 };
@@ -71,10 +61,10 @@ int script_parse(struct script *script, binding_list *variables, struct error *e
 		return error_set(error, -EINVAL,
 				 "%s holds a zero byte; save it as UTF-8, and write that as \\x00",
 				 script->path);
-	scan_literal(&source, byte_order_mark);
+	scan_byte_order_mark(&source);
 	while (!scan_end(&source)) {
 		line.number++;
-		line.whole = scan_line(&source);
+		line.whole = without_outer_blanks(scan_line(&source));
 		if (!scan_end(&line.whole) && *line.whole.next != '#' &&
 		    parse_line(script, line, &has_reply, variables, &cause) < 0)
 			return error_set(error, -EINVAL, "%s:%u: %s", script->path, line.number,

@@ -1,6 +1,7 @@
 /* A script: lines of actions, divided into tests. */
 #pragma once
 
+#include "base/array.h"
 #include "client/script/action.h"
 
 struct script_line {
@@ -35,7 +36,7 @@ struct script {
 };
 
 /* Finds every mistake that can be found with no stub. `variables` gains those that it sets. */
-int script_parse(struct script *script, binding_list *variables, struct error *error);
+int script_parse(struct script *script, struct variables *variables, struct error *error);
 
 /* Stops at the first failure, since the stub's state is then unknown. True if there is none. */
 bool script_run(struct script *script, struct stage *stage);

@@ -36,7 +36,7 @@ int stage_open(struct stage *stage, const struct stage_options *options, struct 
 void stage_close(struct stage *stage)
 {
 	remote_close(&stage->remote);
-	bindings_free(&stage->variables);
+	variables_free(&stage->variables);
 	validator_free(&stage->validator);
 	buffer_free(&stage->reply);
 	buffer_free(&stage->mismatch);

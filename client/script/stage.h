@@ -17,7 +17,7 @@ struct stage {
 	bool validates;
 	FILE *out; /* for `print` */
 
-	binding_list variables;
+	struct variables variables;
 	struct validator validator;
 	struct buffer reply;	/* what `expect` and `match` look at */
 	struct buffer mismatch; /* after a failure, lines that show what was wanted and what came */

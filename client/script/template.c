@@ -10,12 +10,12 @@ enum {
 	LONGEST_TEXT = 16 << 20 /* values can double from one line to the next */
 };
 
-static struct binding *find_variable(const binding_list *variables, struct scanner name)
+static struct variable *find_variable(const struct variables *variables, struct scanner name)
 {
-	array_for_each(variable, variables)
-		if (scan_equals(&name, variable->name))
-			return variable;
-	return NULL;
+	struct variable *variable;
+
+	HASH_FIND(hh, variables->first, name.next, scanner_left(&name), variable);
+	return variable;
 }
 
 static bool is_name(struct scanner name)
@@ -26,20 +26,24 @@ static bool is_name(struct scanner name)
 	return !scan_end(&name);
 }
 
-static struct binding *add_variable(binding_list *variables, struct scanner name)
+static struct variable *add_variable(struct variables *variables, struct scanner name)
 {
-	struct binding variable = { .name = strndup(name.next, scanner_left(&name)) };
+	struct variable *variable = calloc(1, sizeof(*variable) + scanner_left(&name) + 1);
 
-	if (variable.name && array_push(variables, variable))
-		return &variables->items[variables->count - 1];
-	free(variable.name);
+	if (!variable)
+		return NULL;
+	memcpy(variable->name, name.next, scanner_left(&name));
+	HASH_ADD(hh, variables->first, name, scanner_left(&name), variable);
+	if (HASH_ADDED(variable))
+		return variable;
+	free(variable);
 	return NULL;
 }
 
-int bindings_set(binding_list *variables, struct scanner name, struct scanner value,
-		 struct error *error)
+int variables_set(struct variables *variables, struct scanner name, struct scanner value,
+		  struct error *error)
 {
-	struct binding *variable = find_variable(variables, name);
+	struct variable *variable = find_variable(variables, name);
 
 	if (!is_name(name))
 		return error_set(error, -EINVAL,
@@ -54,13 +58,22 @@ int bindings_set(binding_list *variables, struct scanner name, struct scanner va
 	return 0;
 }
 
-void bindings_free(binding_list *variables)
+int variables_copy(struct variables *copy, const struct variables *variables, struct error *error)
 {
-	array_for_each(variable, variables) {
-		free(variable->name);
+	int status = 0;
+
+	for (struct variable *each = variables->first; each && status == 0; each = each->hh.next)
+		status = variables_set(copy, scanner_of(each->name),
+				       scanner_of_buffer(&each->value), error);
+	return status;
+}
+
+void variables_free(struct variables *variables)
+{
+	hash_drain(variable, variables->first) {
 		buffer_free(&variable->value);
+		free(variable);
 	}
-	array_free(variables);
 }
 
 /* Registers and memory come least significant byte first; addresses go the other way. */
@@ -87,11 +100,11 @@ static int add_filtered(struct buffer *out, struct scanner value, struct scanner
 }
 
 /* `text` is just after the opening brace. */
-static int add_value(struct buffer *out, struct scanner *text, const binding_list *variables,
+static int add_value(struct buffer *out, struct scanner *text, const struct variables *variables,
 		     struct error *error)
 {
 	struct scanner filter = scan_field(text, '}'), name = scan_field(&filter, '|');
-	struct binding *variable = find_variable(variables, name);
+	struct variable *variable = find_variable(variables, name);
 
 	if (filter.end == text->end)
 		return error_set(error, -EINVAL, "a ${ has no }");
@@ -102,8 +115,8 @@ static int add_value(struct buffer *out, struct scanner *text, const binding_lis
 	return add_filtered(out, scanner_of_buffer(&variable->value), filter, error);
 }
 
-static int add_quoted_value(struct buffer *out, struct scanner *text, const binding_list *variables,
-			    struct error *error)
+static int add_quoted_value(struct buffer *out, struct scanner *text,
+			    const struct variables *variables, struct error *error)
 {
 	struct buffer value = { 0 };
 	int status = add_value(&value, text, variables, error);
@@ -131,7 +144,7 @@ static int add_escaped(struct buffer *out, struct scanner *text, struct error *e
 	return 0;
 }
 
-static int expand(struct scanner text, const binding_list *variables, bool is_pattern,
+static int expand(struct scanner text, const struct variables *variables, bool is_pattern,
 		  struct buffer *out, struct error *error)
 {
 	int status = 0;
@@ -151,14 +164,14 @@ static int expand(struct scanner text, const binding_list *variables, bool is_pa
 	return out->failed ? error_system(error, -ENOMEM, "cannot expand the text") : status;
 }
 
-int template_expand(struct scanner text, const binding_list *variables, struct buffer *out,
+int template_expand(struct scanner text, const struct variables *variables, struct buffer *out,
 		    struct error *error)
 {
 	return expand(text, variables, false, out, error);
 }
 
-int template_expand_pattern(struct scanner text, const binding_list *variables, struct buffer *out,
-			    struct error *error)
+int template_expand_pattern(struct scanner text, const struct variables *variables,
+			    struct buffer *out, struct error *error)
 {
 	return expand(text, variables, true, out, error);
 }

@@ -31,13 +31,13 @@ FUZZ_TARGET(script)
 	struct scanner source =
 		fuzz_take(&input, divider ? (size_t)(divider - input.next) : SIZE_MAX);
 	struct script script = { .path = "fuzz" };
-	binding_list variables = { 0 };
+	struct variables variables = { 0 };
 	struct error error;
 
 	buffer_add(&script.source, source.next, scanner_left(&source));
 	scan_literal(&input, "\n%%\n");
 	if (script_parse(&script, &variables, &error) == 0 && !sets_timeout(&script))
 		run(&script, input);
-	bindings_free(&variables);
+	variables_free(&variables);
 	script_free(&script);
 }

@@ -1,0 +1,36 @@
+/* The places where the program must stop for probes and --until. Several may share an address. */
+#pragma once
+
+#include "client/capture/tracepoints.h"
+
+/* A jump by which a probed function may leave. It stops the program for each new caller. */
+struct tail_call {
+	struct planted planted;
+	ARRAY(addr_t) landings;
+};
+
+/* Starts zeroed, but for `target`. */
+struct breakpoints {
+	struct target *target;
+	ARRAY(addr_t) endings; /* of --until */
+	ARRAY(struct tail_call) tail_calls;
+	addr_t entry; /* where every library has been loaded, or zero */
+};
+
+bool breakpoints_end_at(const struct breakpoints *breakpoints, addr_t address);
+/* The first there, or NULL. */
+struct tail_call *breakpoints_tail_call_at(const struct breakpoints *breakpoints, addr_t address);
+
+int breakpoints_add_ending(struct breakpoints *breakpoints, addr_t address, struct error *error);
+int breakpoints_add_tail_call(struct breakpoints *breakpoints, struct planted planted,
+			      struct error *error);
+/* Zero removes it. */
+int breakpoints_set_entry(struct breakpoints *breakpoints, addr_t entry, struct error *error);
+/* The tail calls at `address` no longer stop a call that returns to `landing`. */
+int breakpoints_add_landing(struct breakpoints *breakpoints, addr_t address, addr_t landing,
+			    struct error *error);
+
+/* Takes them out of code that is about to change. */
+int breakpoints_withdraw(struct breakpoints *breakpoints, struct range range, struct error *error);
+/* Tells the stub nothing, as after an exec. */
+void breakpoints_forget(struct breakpoints *breakpoints);
