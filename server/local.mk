@@ -37,12 +37,14 @@ libstub_a_SOURCES += \
 	server/objects/osdata.c server/objects/osdata.h \
 	server/objects/program_view.c server/objects/program_view.h \
 	server/objects/readahead.c server/objects/readahead.h \
+	server/objects/task.c server/objects/task.h \
 	server/objects/tls.c server/objects/tls.h
 
 libstub_a_SOURCES += \
 	server/packets/breakpoints.c \
 	server/packets/btrace.c server/packets/btrace.h \
 	server/packets/dispatch.c server/packets/dispatch.h \
+	server/packets/launching.c \
 	server/packets/lifetime.c \
 	server/packets/lldb.c \
 	server/packets/lldb_request.c server/packets/lldb_request.h \
@@ -50,11 +52,13 @@ libstub_a_SOURCES += \
 	server/packets/lldb_trace.c server/packets/lldb_trace.h \
 	server/packets/memory.c \
 	server/packets/monitor.c \
+	server/packets/objects.c server/packets/objects.h \
 	server/packets/program.c server/packets/program.h \
 	server/packets/registers.c \
 	server/packets/resume.c \
 	server/packets/session.c server/packets/session.h \
 	server/packets/setup.c \
+	server/packets/siginfo.c server/packets/siginfo.h \
 	server/packets/stop_reply.c server/packets/stop_reply.h \
 	server/packets/thread_id.c server/packets/thread_id.h \
 	server/packets/threads.c \

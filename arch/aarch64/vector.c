@@ -14,7 +14,8 @@ struct place {
 	size_t offset, size;
 };
 
-size_t fpsimd_offset(unsigned index)
+/* Where a register up to VECTOR_FPCR is in struct fpsimd. */
+static size_t fpsimd_offset(unsigned index)
 {
 	if (index < VECTOR_FPSR)
 		return (size_t)index * QUADWORD;

@@ -34,9 +34,6 @@ struct sve_header {
 	uint16_t flags, reserved;
 };
 
-/* Where a register up to VECTOR_FPCR is in struct fpsimd. */
-size_t fpsimd_offset(unsigned index);
-
 size_t sve_set_size(unsigned vector_length);
 
 /* `size` is that of the register's wire form. */

@@ -128,10 +128,3 @@ int libraries_describe(const struct program_view *view, struct scanner annex, bo
 	buffer_add_string(xml, "</library-list-svr4>");
 	return buffer_status(xml);
 }
-
-int libraries_find_debug_slot(const struct program_view *view, addr_t *slot)
-{
-	addr_t root;
-
-	return link_map_find_root(view, slot, &root);
-}

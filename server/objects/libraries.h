@@ -14,6 +14,3 @@
  */
 int libraries_describe(const struct program_view *view, struct scanner annex, bool with_main,
 		       struct buffer *xml);
-
-/* The address of DT_DEBUG's value, which answers qShlibInfoAddr. -ENOENT if there is none. */
-int libraries_find_debug_slot(const struct program_view *view, addr_t *slot);

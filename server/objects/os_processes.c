@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/user.h"
+#include "server/objects/task.h"
 
 enum {
 	MAX_COMMAND_LINE = 4096
@@ -22,7 +23,7 @@ enum {
 /* The entries of a directory whose names are numbers. */
 struct numbers {
 	DIR *directory;
-	long current;
+	int current;
 };
 
 /* Takes over `fd`, which may be an error. */
@@ -45,7 +46,7 @@ static bool numbers_next(struct numbers *numbers)
 		return false;
 	while ((entry = readdir(numbers->directory))) {
 		if (number_parse(entry->d_name, INT_MAX, &number)) {
-			numbers->current = (long)number;
+			numbers->current = (int)number;
 			return true;
 		}
 	}
@@ -58,37 +59,19 @@ static struct numbers all_processes(void)
 	return numbers_in(file_open(O_DIRECTORY, "/proc"));
 }
 
-static struct numbers threads_of(long pid)
+static struct numbers threads_of(pid_t pid)
 {
-	return numbers_in(file_open(O_DIRECTORY, "/proc/%ld/task", pid));
+	return numbers_in(file_open(O_DIRECTORY, "/proc/%d/task", pid));
 }
 
-/* The processor that a thread last ran on, or -1. Its name, in brackets, may hold anything. */
-static long core_of(long pid, long tid)
-{
-	enum {
-		FIELDS_AFTER_NAME = 37
-	};
-	struct buffer text = { 0 };
-	char *fields[FIELDS_AFTER_NAME], *name_end;
-	long core = -1;
-
-	if (file_read(&text, "/proc/%ld/task/%ld/stat", pid, tid) == 0 &&
-	    (name_end = strrchr(buffer_string(&text), ')')) &&
-	    os_split(name_end + 1, " ", fields, FIELDS_AFTER_NAME) == FIELDS_AFTER_NAME)
-		core = strtol(fields[FIELDS_AFTER_NAME - 1], NULL, 10);
-	buffer_free(&text);
-	return core;
-}
-
-static void add_cores(struct buffer *xml, long pid)
+static void add_cores(struct buffer *xml, pid_t pid)
 {
 	struct buffer list = { 0 };
 	cpu_set_t cores;
 
 	CPU_ZERO(&cores);
 	for (struct numbers threads = threads_of(pid); numbers_next(&threads);) {
-		long core = core_of(pid, threads.current);
+		int core = task_core(pid, threads.current, NULL);
 
 		if (core >= 0)
 			CPU_SET((size_t)core, &cores);
@@ -101,9 +84,9 @@ static void add_cores(struct buffer *xml, long pid)
 }
 
 /* A kernel thread or a zombie has no command line, and shows as its name in brackets. */
-static void add_command_line(struct buffer *xml, const char *column, long pid)
+static void add_command_line(struct buffer *xml, const char *column, pid_t pid)
 {
-	int fd = file_open(O_RDONLY, "/proc/%ld/cmdline", pid);
+	int fd = file_open(O_RDONLY, "/proc/%d/cmdline", pid);
 	char line[MAX_COMMAND_LINE];
 	ssize_t size = fd < 0 ? 0 : read(fd, line, sizeof(line));
 
@@ -115,7 +98,7 @@ static void add_command_line(struct buffer *xml, const char *column, long pid)
 	if (size > 0)
 		line[size - 1] = '\0';
 	else
-		snprintf(line, sizeof(line), "[%s]", os_command(pid).text);
+		snprintf(line, sizeof(line), "[%s]", task_name(pid).text);
 	os_column(xml, column, line);
 }
 
@@ -125,7 +108,7 @@ void os_list_processes(struct buffer *xml)
 		struct stat info;
 		char path[32];
 
-		snprintf(path, sizeof(path), "/proc/%ld", all.current);
+		snprintf(path, sizeof(path), "/proc/%d", all.current);
 		if (stat(path, &info) < 0)
 			continue;
 		os_row_begin(xml);
@@ -156,17 +139,16 @@ void os_list_process_groups(struct buffer *xml)
 	ARRAY(struct member) members = { 0 };
 
 	for (struct numbers all = all_processes(); numbers_next(&all);) {
-		struct member member = { getpgid((pid_t)all.current), (pid_t)all.current };
+		struct member member = { getpgid(all.current), all.current };
 
 		if (member.group > 0 && !array_push(&members, member))
 			xml->failed = true;
 	}
-	if (members.items)
-		qsort(members.items, members.count, sizeof(*members.items), compare_members);
+	array_sort(&members, compare_members);
 	array_for_each(member, &members) {
 		os_row_begin(xml);
 		os_column_number(xml, "pgid", member->group);
-		os_column(xml, "leader command", os_command(member->group).text);
+		os_column(xml, "leader command", task_name(member->group).text);
 		os_column_number(xml, "pid", member->pid);
 		add_command_line(xml, "command line", member->pid);
 		os_row_end(xml);
@@ -174,7 +156,7 @@ void os_list_process_groups(struct buffer *xml)
 	array_free(&members);
 }
 
-static void begin_process_row(struct buffer *xml, long pid, const struct os_command *command)
+static void begin_process_row(struct buffer *xml, pid_t pid, const struct task_name *command)
 {
 	os_row_begin(xml);
 	os_column_number(xml, "pid", pid);
@@ -184,26 +166,27 @@ static void begin_process_row(struct buffer *xml, long pid, const struct os_comm
 void os_list_threads(struct buffer *xml)
 {
 	for (struct numbers all = all_processes(); numbers_next(&all);) {
-		struct os_command command = os_command(all.current);
+		struct task_name command = task_name(all.current);
 
 		for (struct numbers threads = threads_of(all.current); numbers_next(&threads);) {
 			begin_process_row(xml, all.current, &command);
 			os_column_number(xml, "tid", threads.current);
-			os_column_number(xml, "core", core_of(all.current, threads.current));
+			os_column_number(xml, "core",
+					 task_core(all.current, threads.current, NULL));
 			os_row_end(xml);
 		}
 	}
 }
 
-static void list_files_of(struct buffer *xml, long pid)
+static void list_files_of(struct buffer *xml, pid_t pid)
 {
-	struct numbers files = numbers_in(file_open(O_DIRECTORY, "/proc/%ld/fd", pid));
-	struct os_command command = os_command(pid);
+	struct numbers files = numbers_in(file_open(O_DIRECTORY, "/proc/%d/fd", pid));
+	struct task_name command = task_name(pid);
 	struct buffer target = { 0 };
 
 	while (numbers_next(&files)) {
 		buffer_clear(&target);
-		if (file_read_link(&target, "/proc/%ld/fd/%ld", pid, files.current) < 0)
+		if (file_read_link(&target, "/proc/%d/fd/%d", pid, files.current) < 0)
 			continue;
 		begin_process_row(xml, pid, &command);
 		os_column_number(xml, "file descriptor", files.current);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/user.h"
+#include "server/objects/task.h"
 #include "server/transport/socket_table.h"
 
 enum {
@@ -47,7 +48,7 @@ static void add_field(struct buffer *xml, const struct column *column, const cha
 		os_column(xml, column->name, word);
 		break;
 	case FIELD_COMMAND:
-		os_column(xml, column->name, os_command((long)number).text);
+		os_column(xml, column->name, task_name((pid_t)number).text);
 		break;
 	case FIELD_USER:
 		os_column(xml, column->name, user_name((uid_t)number).text);
@@ -67,6 +68,17 @@ static char *read_text(struct buffer *text, const char *path)
 	return file_read(text, "%s", path) == 0 && *buffer_string(text) ? text->data : NULL;
 }
 
+/* Splits `line` in place at runs of blanks. Returns how many words it found. */
+static size_t split_words(char *line, char *words[MAX_FIELDS])
+{
+	size_t count = 0;
+	char *rest;
+
+	while (count < MAX_FIELDS && (words[count] = strtok_r(count ? NULL : line, " ", &rest)))
+		count++;
+	return count;
+}
+
 static void list_lines(struct buffer *xml, const char *path, bool has_heading,
 		       const struct column *columns)
 {
@@ -76,7 +88,7 @@ static void list_lines(struct buffer *xml, const char *path, bool has_heading,
 	if (has_heading)
 		strsep(&rest, "\n");
 	while (rest && *rest) {
-		size_t count = os_split(strsep(&rest, "\n"), " ", words, MAX_FIELDS);
+		size_t count = split_words(strsep(&rest, "\n"), words);
 
 		os_row_begin(xml);
 		for (const struct column *column = columns; column->name; column++)

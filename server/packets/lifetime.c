@@ -74,8 +74,7 @@ static int scan_command(struct session *session, struct scanner *args, string_li
 		if (!scan_hex_string(args, &word))
 			status = -EINVAL;
 		else if (argv->count == 0 && word.size == 0 && last->count == 0)
-			status = error_set(&session->error, -ENOENT,
-					   "no program to run; use `set remote exec-file`");
+			status = program_check(&session->program, &session->error);
 		else if (!string_list_add(argv, argv->count || word.size ? buffer_string(&word)
 									 : last->items[0]))
 			status = -ENOMEM;

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "protocol/codec.h"
 #include "server/objects/link_map.h"
+#include "server/objects/task.h"
 #include "server/packets/dispatch.h"
 #include "server/packets/stop_reply.h"
 #include "server/process/mappings.h"
@@ -103,15 +103,9 @@ static int handle_memory_region(struct session *session, struct scanner *args, s
 
 static void add_name(struct buffer *json, const struct thread *thread)
 {
-	struct buffer name = { 0 };
-
-	if (file_read(&name, "/proc/%d/comm", thread->tid) == 0 && name.size > 0) {
-		name.size--; /* the newline */
-		buffer_add_string(json, ",\"name\":\"");
-		text_add_json(json, buffer_string(&name));
-		buffer_add_char(json, '"');
-	}
-	buffer_free(&name);
+	buffer_add_string(json, ",\"name\":\"");
+	text_add_json(json, task_name(thread->tid).text);
+	buffer_add_char(json, '"');
 }
 
 /* Enough to begin a backtrace, which saves LLDB four round trips for each thread. */

@@ -94,6 +94,13 @@ int program_set_variable(struct program *program, const char *assignment)
 	return string_list_add(&program->environment, assignment) ? 0 : -ENOMEM;
 }
 
+int program_check(const struct program *program, struct error *error)
+{
+	if (program->argv.count == 0)
+		return error_set(error, -ENOENT, "no program to run; use `set remote exec-file`");
+	return 0;
+}
+
 int program_launch(struct program *program, struct tracer *tracer, struct process **result,
 		   struct error *error)
 {
@@ -107,11 +114,10 @@ int program_launch(struct program *program, struct tracer *tracer, struct proces
 		.stdio_is_taken = program->stdio_is_taken,
 		.inheritance = &program->inheritance,
 	};
-	int status;
+	int status = program_check(program, error);
 
-	if (program->argv.count == 0)
-		return error_set(error, -ENOENT, "no program to run; use `set remote exec-file`");
-	status = launch_process(tracer, &launch, result, error);
+	if (status == 0)
+		status = launch_process(tracer, &launch, result, error);
 	if (status == 0)
 		log_line("Process %s created; pid = %d", launch.argv[0], (*result)->pid);
 	return status;

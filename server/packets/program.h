@@ -27,5 +27,8 @@ int program_reset_environment(struct program *program);
 void program_unset_variable(struct program *program, const char *name, size_t name_size);
 int program_set_variable(struct program *program, const char *assignment);
 
+/* Zero, or -ENOENT if no program has been named. */
+int program_check(const struct program *program, struct error *error);
+
 int program_launch(struct program *program, struct tracer *tracer, struct process **result,
 		   struct error *error);

@@ -24,17 +24,7 @@ static bool comes_before(struct tracepoint_id a, struct tracepoint_id b)
 
 size_t tracepoint_lower_bound(const tracepoint_table *table, struct tracepoint_id id)
 {
-	size_t first = 0, past = table->count;
-
-	while (first < past) {
-		size_t middle = first + (past - first) / 2;
-
-		if (comes_before(table->items[middle]->id, id))
-			first = middle + 1;
-		else
-			past = middle;
-	}
-	return first;
+	return array_lower_bound(table, each, comes_before((*each)->id, id));
 }
 
 struct tracepoint *tracepoint_find(const tracepoint_table *table, struct tracepoint_id id)

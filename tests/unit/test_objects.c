@@ -4,11 +4,14 @@
 #include <link.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/sysinfo.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "server/objects/libraries.h"
+#include "server/objects/link_map.h"
 #include "server/objects/osdata.h"
+#include "server/objects/task.h"
 #include "server/objects/tls.h"
 #include "tests/unit/unit.h"
 
@@ -46,12 +49,12 @@ static int describe(const char *annex, bool with_main)
 
 TEST(libraries_are_listed_in_every_namespace)
 {
-	addr_t slot;
+	addr_t slot, root;
 
 	assert_int_equal(describe("", true), 0);
 	assert_int_equal(count("main-lm"), 1);
 	assert_int_equal(count("/libc.so"), 1);
-	assert_int_equal(libraries_find_debug_slot(self(), &slot), 0);
+	assert_int_equal(link_map_find_root(self(), &slot, &root), 0);
 	assert_ptr_equal((*(struct r_debug **)(uintptr_t)slot)->r_map, dlopen(NULL, RTLD_NOW));
 	assert_non_null(dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW));
 	assert_int_equal(describe("", false), 0);
@@ -143,7 +146,21 @@ TEST(os_tables_show_this_process_as_text)
 	assert_int_equal(xml.size, 0);
 }
 
-RUN_TESTS(cmocka_unit_test(libraries_are_listed_in_every_namespace),
+TEST(a_name_does_not_hide_the_core)
+{
+	struct task_name name, before = task_name(gettid());
+
+	prctl(PR_SET_NAME, "a) 1 (\n) 2");
+	assert_in_range(task_core(getpid(), gettid(), &name), 0, get_nprocs_conf() - 1);
+	assert_string_equal(name.text, "a) 1 (\n) 2");
+	assert_string_equal(task_name(gettid()).text, name.text);
+	prctl(PR_SET_NAME, before.text);
+	assert_int_equal(task_core(0, 0, &name), -1);
+	assert_string_equal(name.text, "");
+}
+
+RUN_TESTS(cmocka_unit_test(a_name_does_not_hide_the_core),
+	  cmocka_unit_test(libraries_are_listed_in_every_namespace),
 	  cmocka_unit_test(a_looping_list_with_hostile_names_ends),
 	  cmocka_unit_test(static_thread_storage_is_found),
 	  cmocka_unit_test(dynamic_thread_storage_is_found_once_it_exists),

@@ -1,0 +1,12 @@
+/* The objects that qXfer can read. */
+#pragma once
+
+#include "server/packets/session.h"
+
+struct object {
+	const char *name;
+	int (*read)(struct session *session, struct scanner annex, struct buffer *out);
+};
+
+/* NULL if there is none of that name. */
+const struct object *object_find(struct scanner name);
