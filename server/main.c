@@ -104,6 +104,15 @@ static int run_check(const struct options *options)
 	return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static int print(void (*write_text)(FILE *out))
+{
+	write_text(stdout);
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return EXIT_SUCCESS;
+	log_notice("cannot write to standard output: %s", strerror(errno));
+	return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options;
@@ -114,12 +123,8 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	if (options.action == OPTIONS_HELP)
-		options_print_help(stdout);
-	else if (options.action == OPTIONS_VERSION)
-		options_print_version(stdout);
-	else if (options.action == OPTIONS_CHECK)
-		return run_check(&options);
-	else
-		return run_session(&options);
-	return EXIT_SUCCESS;
+		return print(options_print_help);
+	if (options.action == OPTIONS_VERSION)
+		return print(options_print_version);
+	return options.action == OPTIONS_CHECK ? run_check(&options) : run_session(&options);
 }

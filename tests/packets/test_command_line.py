@@ -57,3 +57,9 @@ def test_once_ends_with_the_connection(start_stub, connect):
     remote.handshake()
     remote.close()
     assert stub.wait() == 0
+
+
+@pytest.mark.parametrize("option", ["--help", "--version"])
+def test_output_that_cannot_be_written(spawn, option):
+    stub = spawn("/bin/sh", "-c", 'exec "$0" "$1" >/dev/full', Stub.PATH, option)
+    assert stub.wait() == 1 and "No space left on device" in stub.stderr
