@@ -24,10 +24,10 @@ def test_threads_libraries_and_expressions(debug_in_lldb, program):
 
 
 def test_breakpoint_is_hit_once_by_each_thread(debug_in_lldb, program):
-    lldb = debug_in_lldb([program("threads.c"), "crowd", 20])
+    lldb = debug_in_lldb([program("threads.c"), "crowd", 100])
     lldb.run("breakpoint set --name work --auto-continue true")
     lldb.run_to("all_arrived")
-    assert "hit count = 20" in lldb.run("breakpoint list")
+    assert "hit count = 100" in lldb.run("breakpoint list")
 
 
 def test_a_stop_needs_no_further_questions(debug_in_lldb, program, tmp_path):
