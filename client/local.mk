@@ -64,9 +64,11 @@ libclient_a_SOURCES += \
 	client/debuginfo/module.c client/debuginfo/module.h \
 	client/debuginfo/name_index.c client/debuginfo/name_index.h \
 	client/debuginfo/name_pattern.c client/debuginfo/name_pattern.h \
+	client/debuginfo/name_search.c client/debuginfo/name_search.h \
 	client/debuginfo/scope.c client/debuginfo/scope.h \
 	client/debuginfo/sections.c client/debuginfo/sections.h \
 	client/debuginfo/source_map.c client/debuginfo/source_map.h \
+	client/debuginfo/spans.c client/debuginfo/spans.h \
 	client/debuginfo/statement.c client/debuginfo/statement.h \
 	client/debuginfo/symbol_sources.c client/debuginfo/symbol_sources.h \
 	client/debuginfo/symbols.c client/debuginfo/symbols.h \

@@ -64,6 +64,13 @@ bool die_is_function(Dwarf_Die *die)
 	return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
 }
 
+bool die_is_unit_in_c(Dwarf_Die *unit)
+{
+	int language = dwarf_srclang(unit);
+
+	return language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
+}
+
 bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
 {
 	Dwarf_Attribute found;
@@ -102,17 +109,30 @@ const char *die_linkage_name(Dwarf_Die *die)
 }
 
 /* Entries are laid out in order, so one lies below the last child that does not come after it. */
-static bool step_towards(Dwarf_Die *parent, const Dwarf_Die *target)
+static bool step_towards(Dwarf_Die *parent, const char *target)
 {
-	Dwarf_Die child, best = { 0 };
+	Dwarf_Die child;
+	bool has_moved = false;
 
 	die_for_each_child(child, parent) {
-		if ((char *)child.addr > (char *)target->addr)
+		if ((char *)child.addr > target)
 			break;
-		best = child;
+		*parent = child;
+		has_moved = true;
 	}
-	*parent = best;
-	return best.addr && best.addr != target->addr;
+	return has_moved;
+}
+
+Dwarf_Die die_around(Dwarf_Die *top, uint64_t offset)
+{
+	const char *target = (char *)top->addr - dwarf_dieoffset(top) + offset;
+	Dwarf_Die die;
+
+	while (dwarf_siblingof(top, &die) == 0 && (char *)die.addr <= target)
+		*top = die;
+	for (die = *top; step_towards(&die, target);)
+		continue;
+	return die;
 }
 
 void die_add_qualified_name(struct buffer *out, Dwarf_Die *die)
@@ -120,8 +140,8 @@ void die_add_qualified_name(struct buffer *out, Dwarf_Die *die)
 	Dwarf_Die origin = die_origin(die), outer;
 	const char *name;
 
-	if (dwarf_diecu(&origin, &outer, NULL, NULL)) {
-		while (step_towards(&outer, &origin)) {
+	if (dwarf_diecu(&origin, &outer, NULL, NULL) && !die_is_unit_in_c(&outer)) {
+		while (step_towards(&outer, origin.addr) && outer.addr != origin.addr) {
 			name = dwarf_diename(&outer);
 			if (name)
 				buffer_printf(out, "%s::", name);

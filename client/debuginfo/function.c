@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "client/debuginfo/units.h"
-
 struct search {
 	function_filter *accept;
 	void *context;
@@ -71,13 +69,12 @@ static int find_all(Dwarf_Die *root, function_filter *accept, void *context, fun
 static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name,
 			      Dwarf_Die *definition)
 {
-	int language = dwarf_srclang(unit);
+
 	bool is_named = false;
 	Dwarf_Die child;
 	addr_t entry;
 
-	if (name->is_glob ||
-	    (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11))
+	if (name->is_glob || !die_is_unit_in_c(unit))
 		return false;
 	die_for_each_child(child, unit) {
 		if (dwarf_tag(&child) != DW_TAG_subprogram)
@@ -94,14 +91,14 @@ static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name,
 	return is_named;
 }
 
-int functions_matching(Dwarf_Die *unit, bool is_self_contained, const struct name_pattern *name,
+int functions_matching(Dwarf_Die *root, bool is_self_contained, const struct name_pattern *name,
 		       function_filter *accept, void *context, function_list *found)
 {
 	struct search search = { accept, context, found, name };
 	Dwarf_Die definition = { 0 };
 
-	if (!is_self_contained || !is_settled_at_top(unit, name, &definition))
-		return die_walk(unit, visit_entry, &search);
+	if (!is_self_contained || !is_settled_at_top(root, name, &definition))
+		return die_walk(root, visit_entry, &search);
 	return definition.addr ? MIN(visit_entry(&(die_list){ &definition, 1, 1 }, &search), 0) : 0;
 }
 
@@ -134,15 +131,16 @@ static bool holds(struct function *function, void *address)
 
 int functions_at(struct module *module, addr_t address, function_list *found)
 {
-	size_t count = found->count;
+
 	const struct symbol *symbol;
-	Dwarf_Die unit;
+	Dwarf_Die outer;
 	addr_t end;
 
-	if (unit_at(module_dwarf(module), address, &unit) &&
-	    find_all(&unit, holds, &address, found) < 0)
-		return -ENOMEM;
-	if (found->count > count || !(symbol = symbols_find(module_symbols(module), address, &end)))
+	if (module_function_at(module, address, &outer))
+		return array_push(found, function_from(&outer, &outer))
+			       ? find_all(&outer, holds, &address, found)
+			       : -ENOMEM;
+	if (!(symbol = symbols_find(module_symbols(module), address, &end)))
 		return 0;
 	return array_push(found, (struct function){ .name = symbol_title(symbol),
 						    .entry = symbol->range.start,

@@ -102,10 +102,21 @@ Dwarf *module_dwarf(struct module *module)
 	return module->dwarf;
 }
 
-struct source_place module_source_at(struct module *module, addr_t address)
+static bool has_source_map(struct module *module)
 {
 	if (!module->source_map && module_dwarf(module))
 		module->source_map = source_map_open(module->dwarf);
-	return module->source_map ? source_map_find(module->source_map, address)
-				  : (struct source_place){ 0 };
+	return module->source_map;
+}
+
+struct source_place module_source_at(struct module *module, addr_t address)
+{
+	return has_source_map(module) ? source_map_find(module->source_map, address)
+				      : (struct source_place){ 0 };
+}
+
+bool module_function_at(struct module *module, addr_t address, Dwarf_Die *function)
+{
+	return has_source_map(module) &&
+	       source_map_find_function(module->source_map, address, function);
 }

@@ -37,3 +37,5 @@ const struct symbols *module_symbols(struct module *module);
 Dwarf *module_dwarf(struct module *module);
 
 struct source_place module_source_at(struct module *module, addr_t address);
+/* The out-of-line one. False if the debug information has none there. */
+bool module_function_at(struct module *module, addr_t address, Dwarf_Die *function);

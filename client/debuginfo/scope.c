@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "client/debuginfo/name_pattern.h"
-#include "client/debuginfo/units.h"
+#include "client/debuginfo/name_search.h"
 
 struct local_search {
 	addr_t address;
@@ -157,7 +157,7 @@ static Dwarf_Die *nearest(const die_list *variables, const struct function *func
 static int add_from_all_units(struct module *module, struct global_search *search)
 {
 	die_list units = { 0 };
-	int status = units_naming(module_dwarf(module), search->pattern->base, &units);
+	int status = units_naming(module_dwarf(module), search->pattern->base, &units, NULL);
 
 	for (size_t i = 0; i < units.count && status == 0; i++)
 		status = die_walk(&units.items[i], visit_global, search);

@@ -1,78 +1,30 @@
 #include "client/debuginfo/source_map.h"
 
-#include <dwarf.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/macros.h"
 #include "client/debuginfo/demangle.h"
+#include "client/debuginfo/spans.h"
+#include "client/debuginfo/units.h"
 
 enum {
 	DEEPEST_ENTRY = 1000 /* so that a damaged file cannot use up the stack */
 };
 
-/* A range of addresses that belongs to something. Spans nest. */
-struct span {
-	struct range range;
-	unsigned depth;
-	void *owner;
-	const struct span *enclosing;
-};
-
-typedef ARRAY(struct span) span_list;
-
 struct unit {
-	Dwarf_Die die;
-	bool is_read;
+	Dwarf_Die die, content; /* as in struct unit_cursor */
+	bool has_read_copies, has_read_functions;
 	ARRAY(struct inlined *) copies;
-	span_list spans; /* of the copies */
+	die_list functions; /* out of line */
+	span_list copy_spans, function_spans;
 };
 
 struct source_map {
 	ARRAY(struct unit) units;
 	span_list spans; /* of the units; clang writes no .debug_aranges */
 };
-
-/* The linker leaves the code that it discarded at address zero. */
-static void add_spans(span_list *spans, Dwarf_Die *die, void *owner, unsigned depth)
-{
-	for (struct die_ranges at = { 0 }; die_next_range(die, &at);)
-		if (at.range.start > 0 && at.range.start < at.range.end &&
-		    !array_push(spans, (struct span){ at.range, depth, owner, NULL }))
-			return;
-}
-
-static int compare_spans(const void *a, const void *b)
-{
-	const struct span *left = a, *right = b;
-
-	return order_of(left->range.start, right->range.start)
-		       ?: order_of(left->depth, right->depth);
-}
-
-static const struct span *first_containing(const struct span *span, addr_t address)
-{
-	while (span && !range_contains(span->range, address))
-		span = span->enclosing;
-	return span;
-}
-
-static void index_spans(span_list *spans)
-{
-	array_sort(spans, compare_spans);
-	for (size_t i = 1; i < spans->count; i++)
-		spans->items[i].enclosing =
-			first_containing(&spans->items[i - 1], spans->items[i].range.start);
-}
-
-static void *innermost_owner(const span_list *spans, addr_t address)
-{
-	size_t low = array_lower_bound(spans, each, each->range.start <= address);
-	const struct span *span =
-		low > 0 ? first_containing(&spans->items[low - 1], address) : NULL;
-
-	return span ? span->owner : NULL;
-}
 
 static char *title_of(Dwarf_Die *die)
 {
@@ -95,7 +47,7 @@ static const struct inlined *add_copy(struct unit *unit, Dwarf_Die *die,
 		free(copy);
 		return outer;
 	}
-	add_spans(&unit->spans, die, copy, copy->depth);
+	spans_add(&unit->copy_spans, die, copy, copy->depth);
 	return copy;
 }
 
@@ -120,18 +72,15 @@ static void add_copies_under(struct unit *unit, Dwarf_Die *parent, const struct 
 struct source_map *source_map_open(Dwarf *dwarf)
 {
 	struct source_map *map = calloc(1, sizeof(*map));
-	struct unit unit = { 0 };
-	Dwarf_CU *next = NULL;
 
 	if (!map)
 		return NULL;
-	while (dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit.die, NULL) == 0 &&
-	       array_push(&map->units, unit))
-		continue;
-	array_for_each(each, &map->units)
-		if (each->die.cu)
-			add_spans(&map->spans, &each->die, each, 0);
-	index_spans(&map->spans);
+	for (struct unit_cursor at = { 0 }; units_next(dwarf, &at);)
+		if (!array_push(&map->units, (struct unit){ at.die, .content = at.content }))
+			break;
+	array_for_each(unit, &map->units)
+		spans_add(&map->spans, &unit->die, unit, 0);
+	spans_index(&map->spans);
 	return map;
 }
 
@@ -145,7 +94,9 @@ void source_map_close(struct source_map *map)
 			free(*copy);
 		}
 		array_free(&unit->copies);
-		array_free(&unit->spans);
+		array_free(&unit->copy_spans);
+		array_free(&unit->functions);
+		array_free(&unit->function_spans);
 	}
 	array_free(&map->units);
 	array_free(&map->spans);
@@ -165,15 +116,49 @@ static struct source_line line_at(struct unit *unit, addr_t address)
 
 struct source_place source_map_find(struct source_map *map, addr_t address)
 {
-	struct unit *unit = innermost_owner(&map->spans, address);
+	struct unit *unit = spans_owner(&map->spans, address);
 
 	if (!unit)
 		return (struct source_place){ 0 };
-	if (!unit->is_read) {
-		add_copies_under(unit, &unit->die, NULL, 0);
-		index_spans(&unit->spans);
-		unit->is_read = true;
+	if (!unit->has_read_copies) {
+		add_copies_under(unit, &unit->content, NULL, 0);
+		spans_index(&unit->copy_spans);
+		unit->has_read_copies = true;
 	}
 	return (struct source_place){ line_at(unit, address),
-				      innermost_owner(&unit->spans, address) };
+				      spans_owner(&unit->copy_spans, address) };
+}
+
+static int note_function(const die_list *path, void *context)
+{
+	Dwarf_Die *die = die_list_last(path);
+	struct unit *unit = context;
+	int tag = dwarf_tag(die);
+	addr_t entry;
+
+	if (tag == DW_TAG_subprogram && die_entry(die, &entry) &&
+	    !array_push(&unit->functions, *die))
+		return -ENOMEM;
+	return die_tag_has_scope(tag) ? DIE_WALK_INTO : DIE_WALK_OVER;
+}
+
+/* An assembler writes an entry for each alias of a function. The first is taken. */
+bool source_map_find_function(struct source_map *map, addr_t address, Dwarf_Die *function)
+{
+	struct unit *unit = spans_owner(&map->spans, address);
+	Dwarf_Die *found;
+
+	if (!unit)
+		return false;
+	if (!unit->has_read_functions) {
+		die_walk(&unit->content, note_function, unit);
+		for (size_t i = 0; i < unit->functions.count; i++)
+			spans_add(&unit->function_spans, &unit->functions.items[i],
+				  &unit->functions.items[i], (unsigned)(unit->functions.count - i));
+		spans_index(&unit->function_spans);
+		unit->has_read_functions = true;
+	}
+	if ((found = spans_owner(&unit->function_spans, address)))
+		*function = *found;
+	return found;
 }

@@ -25,3 +25,4 @@ void source_map_close(struct source_map *map);
 
 /* The result points into the map. A unit is read when it is first asked about. */
 struct source_place source_map_find(struct source_map *map, addr_t address);
+bool source_map_find_function(struct source_map *map, addr_t address, Dwarf_Die *function);

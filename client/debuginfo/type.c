@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "client/debuginfo/units.h"
+#include "client/debuginfo/name_search.h"
 
 enum {
 	/* Bases can nest so that a small file has more members than could ever be visited. */
@@ -61,7 +61,7 @@ void type_complete(struct type *type, Dwarf *dwarf)
 	if (!name || !dwarf_hasattr(&type->die, DW_AT_declaration))
 		return;
 	die_add_qualified_name(&completion.name, &type->die);
-	units_naming(dwarf, name, &units);
+	units_naming(dwarf, name, &units, NULL);
 	array_for_each(unit, &units)
 		if (die_walk(unit, visit_candidate, &completion) < 0)
 			break;

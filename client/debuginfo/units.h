@@ -5,16 +5,21 @@
 #pragma once
 
 #include "client/debuginfo/die.h"
+#include "protocol/scanner.h"
+
+/* Steps through them all, but for units of types. It starts zeroed. */
+struct unit_cursor {
+	Dwarf_CU *unit;
+	Dwarf_Die die;	   /* in this file */
+	Dwarf_Die content; /* the same, unless the entries are in a .dwo file */
+};
+
+bool units_next(Dwarf *dwarf, struct unit_cursor *cursor);
 
 int units_all(Dwarf *dwarf, die_list *units);
-
-/* Those that define something called `name`, or `name<...>`, or hold an inlined copy of it. */
-int units_naming(Dwarf *dwarf, const char *name, die_list *units);
 
 /* Those with code from a file that is called `name`, which has no folder. */
 int units_with_file(Dwarf *dwarf, const char *name, die_list *units);
 
-/* False if a copy of a function can have its origin in another unit, as after LTO or dwz. */
-bool units_are_self_contained(Dwarf *dwarf);
-
-bool unit_at(Dwarf *dwarf, addr_t address, Dwarf_Die *unit);
+/* Its bytes in `info`, which is the section. */
+struct range unit_extent(struct scanner info, Dwarf_Die *unit);
