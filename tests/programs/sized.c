@@ -1,4 +1,4 @@
-/* Work that grows in one way, as far as the argument of its case says. tracectl-bench records it. */
+/* Work that grows in one way, as far as the argument of its case says. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -10,7 +10,7 @@ static long wanted(void)
 	return strtol(arguments[0], NULL, 10);
 }
 
-static __attribute__((noipa)) long step(long number, const char *name)
+static OPAQUE long step(long number, const char *name)
 {
 	return number + name[0];
 }
@@ -44,11 +44,21 @@ static long crash(void)
 	abort();
 }
 
-static void *returns(void *barrier)
+static pthread_barrier_t all_started;
+
+static void *returns(void *unused)
 {
-	if (barrier)
-		pthread_barrier_wait(barrier);
-	return NULL;
+	return unused;
+}
+
+static void *works(void *number)
+{
+	char name[16];
+
+	pthread_barrier_wait(&all_started);
+	snprintf(name, sizeof(name), "worker %d", (short)(long)number);
+	prctl(PR_SET_NAME, name);
+	return (void *)step((long)number, name);
 }
 
 static long threads_in_turn(void)
@@ -64,12 +74,12 @@ static long threads_in_turn(void)
 static long threads_at_once(void)
 {
 	long count = wanted();
-	pthread_barrier_t barrier;
+
 	pthread_t threads[count];
 
-	pthread_barrier_init(&barrier, NULL, (unsigned)count);
+	pthread_barrier_init(&all_started, NULL, (unsigned)count);
 	for (long i = 0; i < count; i++)
-		REQUIRE(pthread_create(&threads[i], NULL, returns, &barrier) == 0);
+		REQUIRE(pthread_create(&threads[i], NULL, works, (void *)i) == 0);
 	for (long i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
 	return 0;
@@ -103,13 +113,13 @@ static long libraries_in_turn(void)
 
 static jmp_buf landing;
 
-static __attribute__((noipa)) void jump(void)
+static OPAQUE void jump(void)
 {
 	longjmp(landing, 1);
 }
 
 /* It leaves a call by longjmp at every depth. */
-static __attribute__((noipa)) long descend(long depth)
+static OPAQUE long descend(long depth)
 {
 	if (!setjmp(landing))
 		jump();
