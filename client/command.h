@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "base/array.h"
 #include "base/error.h"
 
 enum {
@@ -25,7 +26,13 @@ extern const struct argp remote_argp;
 /* The same and --validate, with --remote required. Its input is a `struct stage_options`. */
 extern const struct argp stage_argp;
 
-extern const struct command record_command, log_command, export_command;
-extern const struct command probe_command;
-extern const struct command script_command;
-extern const struct command send_command;
+struct search_options {
+	const char *source_folder;	   /* or NULL */
+	ARRAY(const char *) debug_folders; /* its items are NULL, or end in NULL */
+};
+
+/* A child parser for --source and --debug-dir. Its input is a zeroed `struct search_options`. */
+extern const struct argp search_argp;
+
+extern const struct command record_command, log_command, export_command, probe_command,
+	script_command, send_command;

@@ -15,6 +15,7 @@ libclient_a_SOURCES = \
 	client/record.c \
 	client/remote_options.c \
 	client/script.c \
+	client/search_options.c \
 	client/stage_options.c \
 	client/send.c
 

@@ -7,7 +7,6 @@
 enum {
 	OPTION_EXTERNS = 256,
 	OPTION_WHERE,
-	OPTION_DEBUG_DIR,
 };
 
 struct request {
@@ -16,10 +15,10 @@ struct request {
 };
 
 struct probe_options {
-	const char *program, *source_folder;
+	const char *program;
 	bool with_globals;
 	ARRAY(struct request) requests;
-	ARRAY(const char *) debug_folders;
+	struct search_options search;
 };
 
 static error_t add_request(struct probe_options *options, answerer *answer, const char *text)
@@ -43,11 +42,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_EXTERNS:
 		options->with_globals = true;
 		return 0;
-	case 's':
-		options->source_folder = text;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->search;
 		return 0;
-	case OPTION_DEBUG_DIR:
-		return array_push(&options->debug_folders, text) ? 0 : ENOMEM;
 	case ARGP_KEY_ARG:
 		if (options->program)
 			argp_error(
@@ -60,7 +57,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		if (!options->program || options->requests.count == 0)
 			argp_error(state,
 				   "give a program, and --lines, --vars, --definition or --where");
-		return array_push(&options->debug_folders, NULL) ? 0 : ENOMEM;
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -81,9 +78,7 @@ static const struct argp parser = {
 			  "Give the function, the line and the inlined calls at an address in the "
 			  "file",
 			  0 },
-			{ "source", 's', "DIR", 0, "Look for source files there first", 0 },
-			{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
-			  "Look for separate debug files there too", 0 },
+
 			{ 0 } },
 	.parser = parse_option,
 	.args_doc = "PROGRAM",
@@ -97,6 +92,7 @@ static const struct argp parser = {
 	       "  tracectl probe ./app --lines parse\n"
 	       "  tracectl probe ./app --vars parse:12\n"
 	       "  tracectl record --probe 'parse:12 depth token->text:string' -- ./app",
+	.children = (const struct argp_child[]){ { .argp = &search_argp }, { 0 } },
 };
 
 /* What was answered before a failure is still printed. */
@@ -129,9 +125,9 @@ static int ask_program(const struct probe_options *options, struct error *error)
 
 	if (!path)
 		return error_system(error, -errno, "cannot open %s", options->program);
-	status = module_open_local(&module, path, options->debug_folders.items, error)
+	status = module_open_local(&module, path, options->search.debug_folders.items, error)
 			 ?: binary_open(&binary, &module, error);
-	binary.source_folder = options->source_folder;
+	binary.source_folder = options->search.source_folder;
 	if (status == 0)
 		status = answer_all(options, &question, error);
 	binary_close(&binary);
@@ -148,7 +144,7 @@ static int run_probe(int argc, char **argv, struct error *error)
 			     : ask_program(&options, error);
 
 	array_free(&options.requests);
-	array_free(&options.debug_folders);
+	array_free(&options.search.debug_folders);
 	return status;
 }
 

@@ -1,4 +1,4 @@
-#include <unistd.h>
+
 
 #include "base/log.h"
 #include "base/number.h"
@@ -12,11 +12,9 @@
 enum {
 	OPTION_ATTACH = 0x100,
 	OPTION_BUFFER_SIZE,
-	OPTION_DEBUG_DIR,
 	OPTION_FORMAT,
 	OPTION_PROBE,
 	OPTION_RECORDER,
-	OPTION_SOURCE,
 	OPTION_UNTIL,
 };
 
@@ -31,7 +29,7 @@ struct record_options {
 	char **program;
 	wish_list wishes;
 	pid_t attach_pid;
-	ARRAY(const char *) debug_directories;
+	struct search_options search;
 };
 
 static const struct argp_option known_options[] = {
@@ -45,16 +43,14 @@ static const struct argp_option known_options[] = {
 	  "Keep values each time a thread gets to a place, as in 'parse:12 depth'; may be "
 	  "repeated; see 'tracectl probe --help'",
 	  0 },
-	{ "source", OPTION_SOURCE, "DIR", 0, "Look here first for the source of a probe's pattern",
-	  0 },
+
 	{ "format", OPTION_FORMAT, "FORMAT", 0, "pt (the default, where the CPU has it) or bts",
 	  0 },
 	{ "buffer-size", OPTION_BUFFER_SIZE, "SIZE", 0,
 	  "How much of each thread's newest trace to keep, such as 64K (default: 4M)", 0 },
 	{ "recorder", OPTION_RECORDER, "NAME", 0,
 	  "auto (the default), hardware, translate, leap or step; not with --remote", 0 },
-	{ "debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
-	  "Look here too for debug files and unstripped binaries; may be repeated", 0 },
+
 	{ 0 },
 };
 
@@ -87,16 +83,6 @@ static void check_options(const struct record_options *options, struct argp_stat
 		argp_error(state, "with --remote, give --recorder to the stub");
 }
 
-static void add_debug_directory(struct record_options *options, const char *path,
-				struct argp_state *state)
-{
-	if (access(path, X_OK) < 0 || !array_reserve(&options->debug_directories, 2))
-		argp_failure(state, EXIT_TROUBLE, errno, "cannot search %s", path);
-	options->debug_directories.items[options->debug_directories.count++] = path;
-	options->debug_directories.items[options->debug_directories.count] = NULL;
-	options->capture.debug_directories = options->debug_directories.items;
-}
-
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct record_options *options = state->input;
@@ -106,6 +92,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->remote;
+		state->child_inputs[1] = &options->search;
 		return 0;
 	case 'o':
 		options->folder = text;
@@ -120,9 +107,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_error(state, "--buffer-size takes a size such as 64K or 4M, not '%s'",
 				   text);
 		return 0;
-	case OPTION_DEBUG_DIR:
-		add_debug_directory(options, text, state);
-		return 0;
+
 	case OPTION_FORMAT:
 		if (!(options->capture.has_format =
 			      recording_format_find(text, &options->capture.format)))
@@ -131,9 +116,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_RECORDER:
 		options->recorder = text;
 		return 0;
-	case OPTION_SOURCE:
-		options->capture.source_folder = text;
-		return 0;
+
 	case OPTION_PROBE:
 	case OPTION_UNTIL:
 		if (wish_list_add(&options->wishes, text, key == OPTION_UNTIL, &error) < 0) {
@@ -146,6 +129,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		check_options(options, state);
+		options->capture.source_folder = options->search.source_folder;
+		options->capture.debug_directories = options->search.debug_folders.items;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -162,7 +147,9 @@ static const struct argp parser = {
 	       "  tracectl record -o crash.trace -- ./my-test --verbose\n"
 	       "  tracectl record --attach 4242 --until report_error\n"
 	       "  tracectl record --remote localhost:2345 --debug-dir build",
-	.children = (const struct argp_child[]){ { .argp = &remote_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { .argp = &remote_argp },
+						 { .argp = &search_argp },
+						 { 0 } },
 };
 
 /* Unless the user chose, a name that nothing has yet. */
@@ -260,7 +247,7 @@ static int run_record(int argc, char **argv, struct error *error)
 	status = interrupt_open(&interrupt, error) ?: create_folder(&options, &recording.folder, error)
 		?: record(&options, &interrupt, &recording, &child, error) ?: tell_outcome(&recording, error);
 	recording_close(&recording);
-	array_free(&options.debug_directories);
+	array_free(&options.search.debug_folders);
 	wish_list_free(&options.wishes);
 	if (child <= 0 || status == -ECANCELED)
 		return status;

@@ -26,6 +26,7 @@ struct debug_search {
 	Elf *owner;
 	bool (*matches)(Elf *owner, Elf *candidate);
 	struct stored_file *found;
+	struct buffer *path; /* where that was, if wanted */
 	struct error *error;
 	int status;
 };
@@ -118,29 +119,43 @@ static bool try_debug_file(void *context, const char *path)
 		folder_remove(&search->fetcher->recording->folder, search->found);
 		search->found = NULL;
 	}
+	if (search->found && search->path)
+		buffer_add_string(search->path, path);
 	return search->found || search->status < 0;
+}
+
+/* A link to the supplement counts from where `owner` was. */
+static int fetch_supplement(struct image_fetcher *fetcher, struct image *image, Elf *owner,
+			    const char *path, struct error *error)
+{
+	struct debug_search search = { fetcher, owner, debug_file_is_supplement, .error = error };
+
+	debug_file_search_supplement(owner, path, fetcher->debug_directories, try_debug_file,
+				     &search);
+	image->supplement = search.found;
+	return search.status;
 }
 
 static int fetch_debug_files(struct image_fetcher *fetcher, struct image *image, Elf *binary,
 			     struct error *error)
 {
-	struct debug_search search = { fetcher, binary, debug_file_matches, .error = error };
+	struct buffer path = { 0 };
+	struct debug_search search = { fetcher, binary, debug_file_matches, .path = &path,
+				       .error = error };
 	Elf *debug;
+	int status;
 
 	if (!debug_file_has_dwarf(binary))
 		debug_file_search(binary, image->path, fetcher->debug_directories, try_debug_file,
 				  &search);
 	image->debug = search.found;
-	if (search.status < 0)
-		return search.status;
 	debug = image->debug ? elf_file_open(image->debug->path, error) : NULL;
-	search = (struct debug_search){ fetcher, debug ?: binary, debug_file_is_supplement,
-					.error = error };
-	debug_file_search_supplement(search.owner, image->path, fetcher->debug_directories,
-				     try_debug_file, &search);
-	image->supplement = search.found;
+	status = search.status
+			 ?: fetch_supplement(fetcher, image, debug ?: binary,
+					     debug ? buffer_string(&path) : image->path, error);
 	elf_end(debug);
-	return search.status;
+	buffer_free(&path);
+	return status;
 }
 
 static struct image *find_twin(const struct recording *recording, const char *path,

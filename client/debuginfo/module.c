@@ -56,6 +56,7 @@ int module_open_local(struct module *module, const char *path, const char *const
 	debug_file_search_supplement(supplement.owner,
 				     debug.found ? buffer_string(&debug.path) : path, directories,
 				     try_companion, &supplement);
+	module->may_use_thread = true;
 	module->debug = debug.found;
 	module->supplement = supplement.found;
 	buffer_free(&debug.path);
@@ -95,9 +96,10 @@ Dwarf *module_dwarf(struct module *module)
 	module->has_read_dwarf = true;
 	is_separate = module->debug && debug_file_has_dwarf(module->debug);
 	module->dwarf = debug_sections_open(is_separate ? module->debug : module->binary,
-					    &module->inflated);
+					    module->may_use_thread, &module->inflated);
 	if (module->dwarf && module->supplement &&
-	    (module->supplement_dwarf = debug_sections_open(module->supplement, &module->inflated)))
+	    (module->supplement_dwarf = debug_sections_open(
+		     module->supplement, module->may_use_thread, &module->inflated)))
 		dwarf_setalt(module->dwarf, module->supplement_dwarf);
 	return module->dwarf;
 }

@@ -13,6 +13,7 @@ struct module_files {
 struct module {
 	char *name; /* without its folder */
 	Elf *binary, *debug, *supplement;
+	bool may_use_thread; /* see debug_sections_open() */
 
 	/* Each is read at first use, through the calls below. */
 	bool has_read_symbols, has_read_dwarf;

@@ -110,7 +110,7 @@ static void install(const struct packed_section *packed)
 }
 
 /* .debug_info is as large as the rest together, so a third thread would gain nothing. */
-Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated)
+Dwarf *debug_sections_open(Elf *elf, bool may_use_thread, struct inflated *inflated)
 {
 	struct inflation inflation = { 0 };
 	struct packed_section found;
@@ -121,7 +121,8 @@ Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated)
 			break;
 	array_sort(&inflation.sections, compare_sizes);
 	if (make_room(&inflation, inflated)) {
-		bool has_second = pthread_create(&second, NULL, inflate_some, &inflation) == 0;
+		bool has_second = may_use_thread &&
+				  pthread_create(&second, NULL, inflate_some, &inflation) == 0;
 
 		inflate_some(&inflation);
 		if (has_second)

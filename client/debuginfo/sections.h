@@ -11,8 +11,11 @@ struct inflated {
 	ARRAY(char *) blocks;
 };
 
-/* As dwarf_begin_elf(), but much sooner if the sections are compressed. */
-Dwarf *debug_sections_open(Elf *elf, struct inflated *inflated);
+/*
+ * As dwarf_begin_elf(), but much sooner if the sections are compressed. A second thread makes it
+ * sooner yet, but from then on the C library's locks are atomic, and libipt takes several a block.
+ */
+Dwarf *debug_sections_open(Elf *elf, bool may_use_thread, struct inflated *inflated);
 void inflated_free(struct inflated *inflated);
 
 /* The section .debug_NAME. Both ends are NULL if it is missing, or if `dwarf` is NULL. */

@@ -55,12 +55,14 @@ static struct range code_range(Elf_Scn *section)
 	return range_at(header.sh_addr, header.sh_size);
 }
 
-static bool add_entry(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, const char *name)
+static bool add_entry(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, const char *name,
+		      unsigned object)
 {
 	struct range section = code_range(elf_getscn(elf, entry->st_shndx));
 	int type = GELF_ST_TYPE(entry->st_info);
 	struct symbol symbol = { .range = range_at(entry->st_value, entry->st_size),
-				 .is_global = GELF_ST_BIND(entry->st_info) != STB_LOCAL };
+				 .is_global = GELF_ST_BIND(entry->st_info) != STB_LOCAL,
+				 .object = object };
 
 	/* Names that begin with a dollar mark code and data on ARM. */
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !*name ||
@@ -75,9 +77,13 @@ static bool add_entry(struct symbols *symbols, Elf *elf, const GElf_Sym *entry, 
 
 bool symbols_add_tables(struct symbols *symbols, Elf *elf)
 {
-	for (struct elf_symbol_cursor cursor = { 0 }; elf_file_next_symbol(elf, &cursor);)
-		if (!add_entry(symbols, elf, &cursor.entry, cursor.name))
+	unsigned object = 0;
+
+	for (struct elf_symbol_cursor cursor = { 0 }; elf_file_next_symbol(elf, &cursor);) {
+		object += GELF_ST_TYPE(cursor.entry.st_info) == STT_FILE;
+		if (!add_entry(symbols, elf, &cursor.entry, cursor.name, object))
 			return false;
+	}
 	return true;
 }
 

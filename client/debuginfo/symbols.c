@@ -51,49 +51,66 @@ static struct symbol *first_alias(const struct symbols *symbols, struct symbol *
 	return symbol;
 }
 
-static size_t whole_name_length(const struct symbol *symbol)
-{
-	const char *suffix = strstr(symbol->name, ".cold");
+struct cold_part {
+	struct symbol *symbol;
+	size_t length; /* of its function's name */
+	bool is_settled;
+};
 
-	return suffix ? (size_t)(suffix - symbol->name) : strlen(symbol->name);
+static int compare_with_name(const struct cold_part *part, const char *name, size_t length)
+{
+	return order_of(part->length, length) ?: memcmp(part->symbol->name, name, length);
 }
 
-/* Each function, with its cold parts after it. */
-static int compare_by_whole_name(const void *a, const void *b)
+static int compare_parts(const void *a, const void *b)
 {
-	const struct symbol *left = *(struct symbol *const *)a, *right = *(struct symbol *const *)b;
-	size_t left_length = whole_name_length(left), right_length = whole_name_length(right);
+	const struct cold_part *right = b;
 
-	return order_of(left_length, right_length)
-		       ?: memcmp(left->name, right->name, left_length)
-		       ?: strcmp(left->name, right->name);
+	return compare_with_name(a, right->symbol->name, right->length);
 }
 
-static bool has_same_whole_name(const struct symbol *a, const struct symbol *b)
-{
-	size_t length = whole_name_length(a);
+typedef ARRAY(struct cold_part) cold_part_list;
 
-	return length == whole_name_length(b) && memcmp(a->name, b->name, length) == 0;
+/* Static functions can share a name, and a part is in the object file of its own. */
+static void claim_parts(cold_part_list *parts, const struct symbol *symbol)
+{
+	size_t length = strlen(symbol->name);
+
+	for (size_t i = array_lower_bound(parts, part,
+					  compare_with_name(part, symbol->name, length) < 0);
+	     i < parts->count && compare_with_name(&parts->items[i], symbol->name, length) == 0;
+	     i++) {
+		struct cold_part *part = &parts->items[i];
+		bool is_beside = !symbol->is_global && symbol->object == part->symbol->object;
+
+		if (!part->is_settled &&
+		    (is_beside || symbol->is_global ||
+		     part->symbol->function->range.start == part->symbol->range.start))
+			part->symbol->function = symbol->function;
+		part->is_settled |= is_beside;
+	}
 }
 
 static bool join_cold_parts(struct symbols *symbols)
 {
-	struct symbol **by_name = calloc(symbols->all.count, sizeof(*by_name)), *whole = NULL;
+	cold_part_list parts = { 0 };
+	bool has_memory = true;
 
-	if (!by_name)
-		return false;
-	for (size_t i = 0; i < symbols->all.count; i++)
-		by_name[i] = &symbols->all.items[i];
-	qsort(by_name, symbols->all.count, sizeof(*by_name), compare_by_whole_name);
-	for (size_t i = 0; i < symbols->all.count; i++) {
-		struct symbol *symbol = by_name[i];
+	array_for_each(symbol, &symbols->all) {
+		const char *suffix = strstr(symbol->name, ".cold");
 
-		if (!whole || !strstr(symbol->name, ".cold") || !has_same_whole_name(whole, symbol))
-			whole = symbol;
-		symbol->function = first_alias(symbols, whole);
+		symbol->function = first_alias(symbols, symbol);
+		if (suffix)
+			has_memory &= array_push(
+				&parts,
+				(struct cold_part){ symbol,
+						    .length = (size_t)(suffix - symbol->name) });
 	}
-	free(by_name);
-	return true;
+	array_sort(&parts, compare_parts);
+	array_for_each(symbol, &symbols->all)
+		claim_parts(&parts, symbol);
+	array_free(&parts);
+	return has_memory;
 }
 
 static enum symbol_role find_role(const struct symbol *symbol)

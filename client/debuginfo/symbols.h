@@ -26,6 +26,7 @@ struct symbol {
 	enum symbol_kind kind;
 	enum symbol_role role;
 	bool is_global;
+	unsigned object; /* tells the object files of local symbols apart */
 
 	/* The function that this is part of: itself, unless it is the cold part of another. */
 	const struct symbol *function;

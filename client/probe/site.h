@@ -43,9 +43,3 @@ static inline bool site_is_exit(const struct site *site)
 {
 	return site->role == SITE_RETURN || site->role == SITE_TAIL_CALL;
 }
-
-/* Whether a probe or a breakpoint there would ever make a hit. */
-static inline bool site_makes_hit(const struct site *site)
-{
-	return site->role == SITE_HIT || site_is_exit(site);
-}

@@ -37,8 +37,7 @@ struct remote {
 	struct buffer reply;
 
 	/* Gets the text of O packets, which is dropped if this is NULL. */
-	void (*on_output)(void *context, const char *text, size_t size);
-	void *output_context;
+	void (*on_output)(const char *text, size_t size);
 
 	struct buffer features;	     /* the reply to qSupported */
 	size_t packet_size;	     /* the largest payload that the stub takes */

@@ -18,7 +18,7 @@ static bool take_output(struct remote *remote)
 			 scan_hex_bytes(&reply, &text) && scan_end(&reply);
 
 	if (is_output && remote->on_output)
-		remote->on_output(remote->output_context, text.data, text.size);
+		remote->on_output(text.data, text.size);
 	buffer_free(&text);
 	return is_output;
 }

@@ -17,7 +17,7 @@ void stage_print(const struct stage *stage, struct scanner text)
 }
 
 /* The text of O packets is no reply, so it stays out of standard output. */
-static void show_output(void *context UNUSED, const char *text, size_t size)
+static void show_output(const char *text, size_t size)
 {
 	for (struct scanner lines = scanner_over(text, size); !scan_end(&lines);)
 		print_line(stderr, scan_field(&lines, '\n'));

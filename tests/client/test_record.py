@@ -294,3 +294,45 @@ def test_folder_is_private_and_replaces_nothing(program, tmp_path):
 def test_refusals_leave_nothing(folder, arguments, status, complaint):
     assert complaint in tracectl("record", "-o", folder, *arguments, status=status).stderr
     assert list(folder.parent.iterdir()) == []
+
+
+def test_a_pool_of_threads_keeps_names_and_hits(program, folder):
+    tracectl("record", "-o", folder, "--probe=step number", program("sized.c", "-static"),
+             "threads_at_once", 40)
+    _, *workers = manifest(folder)["threads"]
+    numbers = {hit["tid"]: hit["values"]["number"] for hit in entries(folder, "--probes")}
+    assert sorted(numbers.values()) == list(range(40))
+    assert {worker["tid"]: (worker["name"], worker["cut_short"]) for worker in workers} == {
+        tid: (f"worker {number}", False) for tid, number in numbers.items()}
+
+
+@pytest.mark.skipif(not shutil.which("dwz"), reason="dwz is not installed")
+def test_supplement_is_sought_from_the_debug_file(recorded, folder, tmp_path):
+    stripped, debug = tmp_path / "stripped", tmp_path / ".debug/stripped.debug"
+    debug.parent.mkdir()
+    subprocess.run(["objcopy", "--only-keep-debug", recorded, debug], check=True)
+    twin = shutil.copy(debug, debug.with_name("twin"))
+    subprocess.run(["dwz", "-r", "-m", debug.with_name("common"), debug, twin], check=True)
+    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug}", recorded, stripped],
+                   check=True)
+    tracectl("record", "-o", folder, stripped, "tree")
+    shutil.rmtree(debug.parent)
+    assert "inlined:inlined" in tree_under(folder, "tree")
+
+
+@pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf"]])
+def test_cold_parts_of_functions_with_one_name(folder, tmp_path, flags):
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(f"""
+            __attribute__((cold, noipa)) static void rare_{name}(void) {{}}
+            static inline void inner(int n) {{ if (n) {{ rare_{name}(); rare_{name}(); }} }}
+            __attribute__((noipa)) static int work(int n) {{ inner(n); return n; }}
+            int {name}(int n) {{ return work(n) + 1; }}""")
+    (tmp_path / "main.c").write_text("int a(int), b(int); int main() { return a(1) - b(1); }")
+    subprocess.run(["gcc", "-g", "-O2", "-static", *flags, "a.c", "b.c", "main.c"], cwd=tmp_path,
+                   check=True)
+    assert (tmp_path / "a.out").read_bytes().count(b"work.cold")
+    tracectl("record", "-o", folder, tmp_path / "a.out")
+    assert tree_under(folder, "main", "a", "b", "work", "rare_a", "rare_b") == [
+        line for name in "ab" for line in (name, " work", *[f"  rare_{name}"] * 2)]
+    assert "inner" in functions(folder)

@@ -36,6 +36,11 @@ def test_send(either_stub):
     assert re.fullmatch(r"T05.*\n\nE01\nm<threads>\nl\\x0a<thread .*\nW00.*\n", done.stdout)
 
 
+def test_a_description_with_no_registers_is_valid():
+    done = tracectl("script", OURS, "--validate", "-", input="handshake\nread features target.xml")
+    assert done.stdout == "1 passed, 0 failed, 0 skipped\n"
+
+
 def test_the_example_of_the_manual(either_stub):
     example = re.search(r"(?s)```rsp\n(.*?)```", (SOURCE / "doc" / "scripts.md").read_text())[1]
     done = tracectl("script", either_stub, "--validate", "-", input=example)

@@ -104,6 +104,27 @@ def test_separate_and_shared_debug_files(optimised, tmp_path, shrink):
             optimised, "-D", probe).replace(str(optimised), str(stripped))
 
 
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-flto-partition=max"]), ("gcc", ["-flto-partition=max", "-gdwarf-4"]),
+    ("clang", ["-fuse-ld=lld", "-gdwarf-4"])])
+def test_copies_in_other_units_after_lto(tmp_path, compiler, flags):
+    (tmp_path / "a.c").write_text("volatile int g;\n\nvoid bump(int by)\n{\n\tg += by;\n}\n")
+    (tmp_path / "b.c").write_text("""void bump(int);
+        __attribute__((noinline)) void one(int n) { bump(n); }
+        __attribute__((noinline)) void two(int n) { bump(n * 3); }
+        int main(int n, char **v) { one(n); two(n); bump(5); }""")
+    run("ld.lld" if compiler == "clang" else compiler, "--version")
+    run(compiler, "-g", "-O2", "-flto", *flags, "a.c", "b.c", cwd=tmp_path)
+    program = tmp_path / "a.out"
+    for place in "bump", "bump:2":
+        assert sorted(re.findall(r"@<(\w+)", ask(program, "-V", place))) == ["main", "one", "two"]
+    assert "g=@g+0:s32" in ask(program, "-D", "main g")
+
+
+def test_a_debug_folder_must_be_there(plain, tmp_path):
+    assert "cannot search" in ask(plain, "--debug-dir", tmp_path / "no", "-D", "walk", status=2)
+
+
 def test_symbols_alone(build):
     program = build("-g0")
     assert ask(program, "-D", "walk%return $retval").endswith(" $retval\n")
