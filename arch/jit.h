@@ -23,6 +23,7 @@ struct jit_area {
 	uint64_t registers[16];
 	uint64_t cursor, flags, gs_base;
 	addr_t self, door;
+	uint64_t knock; /* its bit of the door's */
 	_Alignas(64) uint32_t state;
 	uint32_t question;
 	addr_t target, answer;
@@ -30,7 +31,8 @@ struct jit_area {
 };
 
 struct jit_door {
-	uint32_t knocked;
+	uint64_t
+		knocks; /* a thread with a question sets the bit that it shares with a few others */
 	_Alignas(64) uint32_t stub_sleeps;
 	uint32_t rings; /* a futex that counts the times that it was woken */
 };

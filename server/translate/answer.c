@@ -77,20 +77,31 @@ static bool is_asking(const struct runner *runner)
 
 static bool has_knock(const struct translator *translator)
 {
-	return __atomic_load_n(&translator->arena.door->knocked, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&translator->arena.door->knocks, __ATOMIC_SEQ_CST);
 }
 
-static bool answer_all(struct translator *translator)
+static bool answer_knock(const struct arena *arena, size_t bit)
 {
-	struct jit_door *door = translator->arena.door;
-	struct runner *runner;
 	bool has_answered = true;
 
-	door->stub_sleeps = 0;
-	__atomic_store_n(&door->knocked, 0, __ATOMIC_SEQ_CST);
-	DL_FOREACH(translator->runners, runner)
-		if (is_asking(runner))
+	for (size_t number = bit; number < arena->tenants.count; number += ARENA_KNOCKS) {
+		struct thread_area *area = arena->tenants.items[number];
+		struct runner *runner = area ? CONTAINER_OF(area, struct runner, area) : NULL;
+
+		if (runner && is_asking(runner))
 			has_answered &= answer(runner);
+	}
+	return has_answered;
+}
+
+static bool answer_all(const struct arena *arena)
+{
+	bool has_answered = true;
+
+	arena->door->stub_sleeps = 0;
+	for (uint64_t knocks = __atomic_exchange_n(&arena->door->knocks, 0, __ATOMIC_SEQ_CST);
+	     knocks; knocks &= knocks - 1)
+		has_answered &= answer_knock(arena, (size_t)__builtin_ctzll(knocks));
 	return has_answered;
 }
 
@@ -105,7 +116,7 @@ static enum service_state run(struct service *service)
 	struct translator *translator = translator_of(service);
 
 	if (has_knock(translator))
-		return answer_all(translator) ? SERVICE_WORKED : SERVICE_AWAITS_STOP;
+		return answer_all(&translator->arena) ? SERVICE_WORKED : SERVICE_AWAITS_STOP;
 	if (has_work_ahead(translator) && cache_work_ahead(&translator->cache))
 		return SERVICE_WORKED;
 	return translator->linger_until ? SERVICE_EXPECTS_WORK : SERVICE_IDLE;

@@ -32,11 +32,6 @@ static size_t area_size(const struct arena *arena)
 	return sizeof(struct jit_area) + arena->ring_words * sizeof(uint32_t);
 }
 
-static off_t file_offset(const struct arena *arena, addr_t in_areas)
-{
-	return (off_t)(range_size(arena->cache) + (in_areas - arena->areas.start));
-}
-
 /* The program's descriptor for a new memory file. Its name is lent from the stack. */
 static long create_file(struct injection *injection, addr_t stack_pointer)
 {
@@ -175,7 +170,8 @@ void arena_close(struct arena *arena)
 {
 	munmap(arena->cache_view, range_size(arena->cache) + PAGE);
 	close(arena->file);
-	array_free(&arena->free_areas);
+	array_free(&arena->tenants);
+	array_free(&arena->free_numbers);
 	*arena = (struct arena){ 0 };
 }
 
@@ -186,8 +182,8 @@ struct range arena_extent(const struct arena *arena)
 
 static int make_room(struct arena *arena, struct thread *thread)
 {
-	size_t needed = PAGE + (arena->area_count + 1) * area_size(arena);
-	size_t size = MIN(needed + arena->area_count / 2 * area_size(arena), room_for_areas);
+	size_t needed = PAGE + (arena->tenants.count + 1) * area_size(arena);
+	size_t size = MIN(needed + arena->tenants.count / 2 * area_size(arena), room_for_areas);
 	struct injection injection;
 	int status;
 
@@ -210,29 +206,32 @@ static int add_free_area(struct arena *arena, struct thread *thread)
 
 	if (status < 0)
 		return status;
-	if (!array_reserve(&arena->free_areas, arena->area_count + 1))
+	if (!array_reserve(&arena->free_numbers, arena->tenants.count + 1) ||
+	    !array_push(&arena->tenants, NULL))
 		return -ENOMEM;
-	arena->free_areas.items[arena->free_areas.count++] =
-		arena->areas.start + PAGE + arena->area_count++ * area_size(arena);
+	arena->free_numbers.items[arena->free_numbers.count++] = arena->tenants.count - 1;
 	return 0;
 }
 
 int arena_take_area(struct arena *arena, struct thread *thread, struct thread_area *area)
 {
-	int status = arena->free_areas.count > 0 ? 0 : add_free_area(arena, thread);
-	addr_t address;
+	int status = arena->free_numbers.count > 0 ? 0 : add_free_area(arena, thread);
+	size_t number, offset;
 	void *view;
 
 	if (status < 0)
 		return status;
-	address = arena->free_areas.items[arena->free_areas.count - 1];
+	number = arena->free_numbers.items[arena->free_numbers.count - 1];
+	offset = PAGE + number * area_size(arena);
 	view = mmap(NULL, area_size(arena), PROT_READ | PROT_WRITE, MAP_SHARED, arena->file,
-		    file_offset(arena, address));
+		    (off_t)(range_size(arena->cache) + offset));
 	if (view == MAP_FAILED)
 		return -errno;
-	arena->free_areas.count--;
-	*area = (struct thread_area){ view, address };
+	arena->free_numbers.count--;
+	arena->tenants.items[number] = area;
+	*area = (struct thread_area){ view, arena->areas.start + offset, number };
 	area->view->door = arena->areas.start;
+	area->view->knock = UINT64_C(1) << number % ARENA_KNOCKS;
 	return 0;
 }
 
@@ -240,6 +239,7 @@ void arena_return_area(struct arena *arena, struct thread_area *area)
 {
 	madvise(area->view, area_size(arena), MADV_REMOVE);
 	munmap(area->view, area_size(arena));
-	arena->free_areas.items[arena->free_areas.count++] = area->address;
+	arena->tenants.items[area->number] = NULL;
+	arena->free_numbers.items[arena->free_numbers.count++] = area->number;
 	*area = (struct thread_area){ 0 };
 }

@@ -7,6 +7,16 @@
 #include "arch/jit.h"
 #include "server/process/thread.h"
 
+enum {
+	ARENA_KNOCKS = 64 /* an area's bit at the door is its number modulo this */
+};
+
+struct thread_area {
+	struct jit_area *view;
+	addr_t address;
+	size_t number;
+};
+
 struct arena {
 	int file;
 	struct range cache, areas; /* in the program; `areas` begins with the door */
@@ -14,13 +24,8 @@ struct arena {
 	struct jit_door *door;
 
 	size_t ring_words;
-	size_t area_count;
-	ARRAY(addr_t) free_areas;
-};
-
-struct thread_area {
-	struct jit_area *view;
-	addr_t address;
+	ARRAY(struct thread_area *) tenants; /* by number; NULL where free */
+	ARRAY(size_t) free_numbers;
 };
 
 /* Maps it through `thread`. No other may be running, as it would see our descriptor. */

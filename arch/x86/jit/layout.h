@@ -14,6 +14,7 @@
 #define AREA_GS_BASE 144
 #define AREA_SELF 152
 #define AREA_DOOR 160
+#define AREA_KNOCK 168
 #define AREA_STATE 192
 #define AREA_QUESTION 196
 #define AREA_TARGET 200
@@ -21,7 +22,7 @@
 #define AREA_RING 4096
 
 /* What all threads write to. */
-#define DOOR_KNOCKED 0
+#define DOOR_KNOCKS 0
 #define DOOR_STUB_SLEEPS 64
 #define DOOR_RINGS 68
 

@@ -100,8 +100,8 @@ jit_runtime_code:
 	mark PHASE_ASKING, (SAVED_ALL | SAVED_FLAGS)
 	movl $STATE_ASKING, %gs:AREA_STATE
 	mov %gs:AREA_DOOR, %rdi
-	mov $1, %eax
-	xchg %eax, DOOR_KNOCKED(%rdi)
+	mov %gs:AREA_KNOCK, %rax
+	lock or %rax, DOOR_KNOCKS(%rdi)
 	cmpl $0, DOOR_STUB_SLEEPS(%rdi)
 	je 1f
 	movl $0, DOOR_STUB_SLEEPS(%rdi)

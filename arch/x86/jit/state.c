@@ -21,6 +21,7 @@ enum {
 	_Static_assert(offsetof(struct type, member) == (offset), "")
 HAS_OFFSET(jit_area, cursor, AREA_CURSOR);
 HAS_OFFSET(jit_area, door, AREA_DOOR);
+HAS_OFFSET(jit_area, knock, AREA_KNOCK);
 HAS_OFFSET(jit_area, state, AREA_STATE);
 HAS_OFFSET(jit_area, answer, AREA_ANSWER);
 HAS_OFFSET(jit_area, ring, AREA_RING);
