@@ -3,23 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/segment.h"
 #include "server/objects/auxv.h"
 
 enum {
-	MAX_SEGMENTS = 128,
 	MAX_DYNAMIC_ENTRIES = 16384,
 	DYNAMIC_ENTRIES_PER_READ = 64,
 	MAX_HASH_CHAIN = 1024,
 	MAX_SYMBOL_NAME = 128,
-};
-
-struct segment_table {
-	addr_t address;
-	size_t count;
-	union {
-		Elf32_Phdr narrow[MAX_SEGMENTS];
-		Elf64_Phdr wide[MAX_SEGMENTS];
-	};
 };
 
 static bool is_wide(const struct program_view *view)
@@ -27,36 +18,27 @@ static bool is_wide(const struct program_view *view)
 	return view->pointer_size == sizeof(Elf64_Addr);
 }
 
-static int read_segment_table(const struct program_view *view, struct segment_table *table)
+static int read_segment_table(const struct program_view *view, addr_t *address,
+			      struct segment_table *table)
 {
-	size_t entry_size = is_wide(view) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
 	struct buffer auxv = { 0 };
 	int status = auxv_read(view->pid, &auxv);
 
-	table->address = auxv_find(&auxv, view->pointer_size, AT_PHDR);
+	*address = auxv_find(&auxv, view->pointer_size, AT_PHDR);
+	table->is_wide = is_wide(view);
 	table->count = MIN(auxv_find(&auxv, view->pointer_size, AT_PHNUM), MAX_SEGMENTS);
 	buffer_free(&auxv);
-	if (status == 0 &&
-	    !program_read(view, table->address, table->wide, table->count * entry_size))
+	if (status == 0 && !program_read(view, *address, table->wide, segment_table_size(table)))
 		return -EIO;
 	return status;
 }
 
-static bool pick_segment(const struct program_view *view, const struct segment_table *table,
-			 uint32_t type, struct loaded_segment *segment)
+static bool pick_segment(const struct segment_table *table, uint32_t type, Elf64_Phdr *segment)
 {
 	for (size_t i = 0; i < table->count; i++) {
-		const Elf64_Phdr *wide = &table->wide[i];
-		const Elf32_Phdr *narrow = &table->narrow[i];
-
-		if ((is_wide(view) ? wide->p_type : narrow->p_type) != type)
-			continue;
-		*segment = (struct loaded_segment){
-			.link_address = is_wide(view) ? wide->p_vaddr : narrow->p_vaddr,
-			.size = is_wide(view) ? wide->p_memsz : narrow->p_memsz,
-			.alignment = is_wide(view) ? wide->p_align : narrow->p_align,
-		};
-		return true;
+		*segment = segment_at(table, i);
+		if (segment->p_type == type)
+			return true;
 	}
 	return false;
 }
@@ -65,15 +47,19 @@ int loaded_elf_find_segment(const struct program_view *view, uint32_t type,
 			    struct loaded_segment *segment)
 {
 	struct segment_table table = { 0 };
-	struct loaded_segment headers;
-	int status = read_segment_table(view, &table);
+	Elf64_Phdr found, headers;
+	addr_t table_address;
+	int status = read_segment_table(view, &table_address, &table);
 
 	if (status < 0)
 		return status;
-	if (!pick_segment(view, &table, type, segment))
+	if (!pick_segment(&table, type, &found))
 		return -ENOENT;
-	if (pick_segment(view, &table, PT_PHDR, &headers))
-		segment->address = segment->link_address + (table.address - headers.link_address);
+	*segment = (struct loaded_segment){ .link_address = found.p_vaddr,
+					    .size = found.p_memsz,
+					    .alignment = found.p_align };
+	if (pick_segment(&table, PT_PHDR, &headers))
+		segment->address = found.p_vaddr + (table_address - headers.p_vaddr);
 	return 0;
 }
 

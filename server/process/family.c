@@ -15,14 +15,6 @@
 #include "server/process/tracer.h"
 #include "server/process/waypoint.h"
 
-static pid_t event_message(pid_t tid)
-{
-	unsigned long message = 0;
-
-	thread_ptrace(tid, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
-	return (pid_t)message;
-}
-
 /* ptrace names a clone by its exit signal, which says nothing sure about what it shares. */
 static bool shares_memory(struct thread *parent, enum stop_kind kind)
 {
@@ -138,7 +130,7 @@ static void on_new_process(struct thread *parent, const struct stop *first, bool
 
 void family_on_birth(struct thread *parent, enum stop_kind kind)
 {
-	pid_t tid = event_message(parent->tid);
+	pid_t tid = thread_event_id(parent->tid);
 	bool shares = shares_memory(parent, kind);
 	struct stop first;
 
@@ -163,7 +155,7 @@ void family_on_vfork_done(struct thread *parent)
 static struct thread *keep_survivor(struct thread *leader)
 {
 	struct tracer *tracer = leader->tracer;
-	struct thread *survivor = thread_find(tracer, event_message(leader->tid)), *thread, *next;
+	struct thread *survivor = thread_find(tracer, thread_event_id(leader->tid)), *thread, *next;
 	pid_t pid = leader->tid;
 
 	if (!survivor)

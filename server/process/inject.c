@@ -30,8 +30,7 @@ static bool search_mapping(void *context, const struct mapping *mapping)
 	const struct arch *arch = space->arch;
 	uint8_t code[SEARCH_CHUNK];
 
-	if (mapping->protection != (PROT_READ | PROT_EXEC) || mapping->is_shared ||
-	    (injection->failure == 0 && strcmp(mapping->name, "[vdso]") != 0))
+	if (mapping->protection != (PROT_READ | PROT_EXEC) || mapping->is_shared)
 		return false;
 	for (addr_t at = mapping->range.start; at < mapping->range.end; at += sizeof(code)) {
 		size_t size = space_read_raw(space, at, code, sizeof(code));
@@ -45,14 +44,19 @@ static bool search_mapping(void *context, const struct mapping *mapping)
 	return false;
 }
 
+static bool search_vdso(void *context, const struct mapping *mapping)
+{
+	return strcmp(mapping->name, "[vdso]") == 0 && search_mapping(context, mapping);
+}
+
 /* Borrowing an instruction, the vDSO's if there is one, means that no code is overwritten. */
 static int find_instruction(struct injection *injection)
 {
-	injection->failure = mappings_search(injection->thread->tid, search_mapping, injection);
-	if (injection->failure < 0)
-		injection->failure =
-			mappings_search(injection->thread->tid, search_mapping, injection);
-	return injection->failure;
+	pid_t tid = injection->thread->tid;
+
+	if (mappings_search(tid, search_vdso, injection) == 0)
+		return 0;
+	return mappings_search(tid, search_mapping, injection);
 }
 
 static size_t general_size(const struct thread *thread)
@@ -87,7 +91,7 @@ int injection_begin(struct injection *injection, struct thread *thread)
 		return -ESRCH;
 	if (may_be_restarting(thread))
 		return -EBUSY;
-	if (find_instruction(injection) < 0)
+	if ((injection->failure = find_instruction(injection)) < 0)
 		return injection->failure;
 	memcpy(injection->registers, general, general_size(thread));
 	thread_set_blocked(thread, UINT64_MAX);

@@ -132,14 +132,13 @@ static bool run_to_program(struct waiter *waiter, pid_t pid, unsigned execs, str
 
 	while (wait_for(waiter, pid, stop) && stop->kind != STOP_EXITED &&
 	       stop->kind != STOP_KILLED) {
-		unsigned long child;
+		pid_t child;
 
 		if (stop->kind == STOP_SYSCALL)
 			return true;
 		if (stop->kind >= STOP_CLONE && stop->kind <= STOP_VFORK &&
-		    thread_ptrace(pid, PTRACE_GETEVENTMSG, 0, (uintptr_t)&child) == 0 &&
-		    wait_for(waiter, (pid_t)child, &other))
-			thread_ptrace((pid_t)child, PTRACE_DETACH, 0, 0);
+		    (child = thread_event_id(pid)) && wait_for(waiter, child, &other))
+			thread_ptrace(child, PTRACE_DETACH, 0, 0);
 		if (stop->kind == STOP_EXEC)
 			execs--;
 		thread_ptrace(pid, execs == 0 ? PTRACE_SYSCALL : PTRACE_CONT, 0,

@@ -3,9 +3,10 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
+#include "base/macros.h"
 #include "server/process/mappings.h"
 #include "server/process/registers.h"
+#include "server/process/status.h"
 
 enum {
 	NONE = -1
@@ -92,25 +93,16 @@ void loss_on_syscall(struct thread *thread)
 	}
 }
 
-static uint64_t mask_in(struct buffer *status, const char *heading)
-{
-	const char *line = strstr(buffer_string(status), heading);
-
-	return line ? strtoull(line + strlen(heading), NULL, 16) : 0;
-}
-
 /* The kernel has already reset the action of a fault that was blocked or ignored. */
 bool loss_is_fatal_signal(const struct thread *thread, int signal)
 {
 	uint64_t harmless = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) |
 			    signal_bit(SIGWINCH) | signal_bit(SIGSTOP) | signal_bit(SIGTSTP) |
 			    signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
-	struct buffer status = { 0 };
+	uint64_t ignored, caught;
 
 	if (harmless & signal_bit(signal))
 		return false;
-	file_read(&status, "/proc/%d/status", thread->tid);
-	harmless = mask_in(&status, "\nSigIgn:") | mask_in(&status, "\nSigCgt:");
-	buffer_free(&status);
-	return !(harmless & signal_bit(signal));
+	return !status_signal_actions(thread->tid, &ignored, &caught) ||
+	       !((ignored | caught) & signal_bit(signal));
 }

@@ -1,25 +1,16 @@
 #include "server/process/padding.h"
 
-#include <elf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/segment.h"
 #include "server/process/mappings.h"
 #include "server/process/space.h"
-
-enum {
-	MAX_SEGMENTS = 64
-};
 
 struct search {
 	addr_t address;
 	addr_t header; /* where the file of `mapping` starts */
 	struct mapping mapping;
-};
-
-struct segments {
-	Elf64_Phdr items[MAX_SEGMENTS];
-	size_t count;
 };
 
 static bool track_file(void *context, const struct mapping *mapping)
@@ -32,64 +23,40 @@ static bool track_file(void *context, const struct mapping *mapping)
 	return range_contains(mapping->range, search->address);
 }
 
-static bool read_wide_segments(struct space *space, addr_t address, struct segments *segments)
+static bool read_segments(struct space *space, addr_t address, struct segment_table *table)
 {
-	Elf64_Ehdr header;
-
-	if (space_read(space, address, &header, sizeof(header)) < 0)
-		return false;
-	segments->count = header.e_phnum;
-	return segments->count <= MAX_SEGMENTS &&
-	       space_read(space, address + header.e_phoff, segments->items,
-			  segments->count * sizeof(Elf64_Phdr)) == 0;
-}
-
-static bool read_narrow_segments(struct space *space, addr_t address, struct segments *segments)
-{
-	Elf32_Phdr narrow[MAX_SEGMENTS];
-	Elf32_Ehdr header;
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
 
 	if (space_read(space, address, &header, sizeof(header)) < 0 ||
-	    header.e_phnum > MAX_SEGMENTS ||
-	    space_read(space, address + header.e_phoff, narrow, header.e_phnum * sizeof(*narrow)) <
-		    0)
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
-	segments->count = header.e_phnum;
-	for (size_t i = 0; i < segments->count; i++)
-		segments->items[i] = (Elf64_Phdr){ .p_type = narrow[i].p_type,
-						   .p_vaddr = narrow[i].p_vaddr,
-						   .p_memsz = narrow[i].p_memsz };
-	return true;
-}
-
-static bool read_segments(struct space *space, addr_t address, struct segments *segments)
-{
-	unsigned char identity[EI_NIDENT];
-
-	if (space_read(space, address, identity, sizeof(identity)) < 0 ||
-	    memcmp(identity, ELFMAG, SELFMAG) != 0)
-		return false;
-	return identity[EI_CLASS] == ELFCLASS64 ? read_wide_segments(space, address, segments)
-						: read_narrow_segments(space, address, segments);
+	table->is_wide = header.wide.e_ident[EI_CLASS] == ELFCLASS64;
+	table->count = table->is_wide ? header.wide.e_phnum : header.narrow.e_phnum;
+	address += table->is_wide ? header.wide.e_phoff : header.narrow.e_phoff;
+	return table->count <= MAX_SEGMENTS &&
+	       space_read(space, address, table->wide, segment_table_size(table)) == 0;
 }
 
 /* Where the last segment that reaches into the mapping ends. Loaded segments are in order. */
-static addr_t end_of_contents(const struct segments *segments, const struct search *search,
+static addr_t end_of_contents(const struct segment_table *segments, const struct search *search,
 			      addr_t page_size)
 {
 	addr_t bias = 0, end = UINT64_MAX;
 	bool is_first = true;
 
-	for (const Elf64_Phdr *each = segments->items; each < segments->items + segments->count;
-	     each++) {
+	for (size_t i = 0; i < segments->count; i++) {
+		Elf64_Phdr each = segment_at(segments, i);
 		struct range range;
 
-		if (each->p_type != PT_LOAD)
+		if (each.p_type != PT_LOAD)
 			continue;
 		if (is_first)
-			bias = search->header - (each->p_vaddr & -page_size);
+			bias = search->header - (each.p_vaddr & -page_size);
 		is_first = false;
-		range = range_at(bias + each->p_vaddr, each->p_memsz);
+		range = range_at(bias + each.p_vaddr, each.p_memsz);
 		if (range_overlaps(range, search->mapping.range))
 			end = range.end;
 	}
@@ -101,7 +68,7 @@ bool padding_find(struct thread *thread, addr_t address, struct range *padding)
 	struct search search = { .address = address };
 	const struct mapping *mapping = &search.mapping;
 	addr_t page_size = (addr_t)getpagesize();
-	struct segments segments;
+	struct segment_table segments;
 
 	if (mappings_search(thread->tid, track_file, &search) < 0 || mapping->name[0] != '/' ||
 	    mapping->is_shared || mapping->protection != (PROT_READ | PROT_EXEC) ||

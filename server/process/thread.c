@@ -14,6 +14,14 @@ int thread_ptrace(pid_t tid, int request, uintptr_t address, uintptr_t data)
 	return syscall(SYS_ptrace, request, tid, address, data) < 0 ? -errno : 0;
 }
 
+pid_t thread_event_id(pid_t tid)
+{
+	unsigned long message = 0;
+
+	thread_ptrace(tid, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
+	return (pid_t)message;
+}
+
 struct thread *thread_create(struct process *process, pid_t tid)
 {
 	struct thread *thread = calloc(1, sizeof(*thread));

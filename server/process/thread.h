@@ -168,3 +168,6 @@ bool thread_is_visible(const struct thread *thread);
 
 /* ptrace() with integer arguments. Returns zero or a negative errno. */
 int thread_ptrace(pid_t tid, int request, uintptr_t address, uintptr_t data);
+
+/* At a stop for a birth, the child's id; for an exec, the thread's former one. Zero on failure. */
+pid_t thread_event_id(pid_t tid);
