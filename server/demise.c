@@ -52,14 +52,17 @@ int demise_take_signals(void)
 	return fd < 0 ? -errno : fd;
 }
 
-int demise_read_signal(int fd)
+int demise_read_signal(int fd, pid_t *child)
 {
 	struct signalfd_siginfo infos[8];
 	ssize_t size = read(fd, infos, sizeof(infos));
 
-	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++)
+	*child = 0;
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++) {
 		if (infos[i].ssi_signo != SIGCHLD)
 			return (int)infos[i].ssi_signo;
+		*child = (pid_t)infos[i].ssi_pid;
+	}
 	return 0;
 }
 

@@ -90,7 +90,7 @@ static void serve_client(struct loop *loop)
 static bool has_work_in_hand(const struct session *session)
 {
 	return (link_has_input(&session->link) && !link_is_congested(&session->link)) ||
-	       wait_has_deferred(&session->tracer.waiter) || session->tracer.due;
+	       tracer_has_work(&session->tracer);
 }
 
 static void wait_for_work(struct loop *loop)
@@ -123,10 +123,13 @@ static void take_turn(struct loop *loop)
 	struct session *session = loop->session;
 	const struct pollfd *sources = loop->sources;
 
-	if (sources[FROM_SIGNALS].revents)
-		loop->fatal_signal = demise_read_signal(sources[FROM_SIGNALS].fd);
-	if (sources[FROM_SIGNALS].revents || wait_has_deferred(&session->tracer.waiter))
-		tracer_collect(&session->tracer);
+	if (sources[FROM_SIGNALS].revents) {
+		pid_t child;
+
+		loop->fatal_signal = demise_read_signal(sources[FROM_SIGNALS].fd, &child);
+		tracer_hear_of(&session->tracer, child);
+	}
+	tracer_collect_heard(&session->tracer);
 	if (sources[FROM_SERVICES].revents)
 		services_acknowledge(&session->tracer);
 	if (sources[FROM_CLIENT].revents)
@@ -168,8 +171,9 @@ int loop_run(struct session *session, struct listener *listener, int signals)
 void loop_await_child(pid_t pid, int signals)
 {
 	struct pollfd source = { .fd = signals, .events = POLLIN };
+	pid_t child;
 
 	while (waitpid(pid, NULL, WNOHANG) == 0 && poll(&source, 1, -1) > 0 &&
-	       !demise_read_signal(signals))
+	       !demise_read_signal(signals, &child))
 		continue;
 }

@@ -135,7 +135,8 @@ void family_on_birth(struct thread *parent, enum stop_kind kind)
 	struct stop first;
 
 	parent->in_vfork = kind == STOP_VFORK;
-	if (tid == 0 || !wait_for(&parent->tracer->waiter, tid, &first) || stop_is_death(&first))
+	if (tid == 0 || !wait_for_newborn(&parent->tracer->waiter, tid, &first) ||
+	    stop_is_death(&first))
 		return;
 	if (kind == STOP_CLONE || (shares && !parent->in_vfork))
 		on_new_thread(parent, &first, shares);

@@ -137,7 +137,7 @@ static bool run_to_program(struct waiter *waiter, pid_t pid, unsigned execs, str
 		if (stop->kind == STOP_SYSCALL)
 			return true;
 		if (stop->kind >= STOP_CLONE && stop->kind <= STOP_VFORK &&
-		    (child = thread_event_id(pid)) && wait_for(waiter, child, &other))
+		    (child = thread_event_id(pid)) && wait_for_newborn(waiter, child, &other))
 			thread_ptrace(child, PTRACE_DETACH, 0, 0);
 		if (stop->kind == STOP_EXEC)
 			execs--;

@@ -9,7 +9,8 @@
 #include "server/process/tracer.h"
 
 enum {
-	TURN_NANOSECONDS = 100000
+	TURN_NANOSECONDS = 100000,
+	PAUSE_NANOSECONDS = 10000,
 };
 
 int service_add(struct tracer *tracer, struct service *service)
@@ -59,13 +60,20 @@ static enum service_state run_each(struct tracer *tracer)
 bool services_run(struct tracer *tracer)
 {
 	enum service_state state = run_each(tracer);
-	uint64_t deadline;
+	uint64_t start, last_work;
 
 	if (state < SERVICE_WORKED)
 		return false;
-	deadline = clock_now() + TURN_NANOSECONDS;
-	while (state != SERVICE_IDLE && state != SERVICE_AWAITS_STOP && clock_now() < deadline)
+	start = last_work = clock_now();
+	while (state == SERVICE_WORKED || state == SERVICE_EXPECTS_WORK) {
+		uint64_t now = clock_now();
+
+		if (state == SERVICE_WORKED)
+			last_work = now;
+		if (now - start > TURN_NANOSECONDS || now - last_work > PAUSE_NANOSECONDS)
+			break;
 		state = run_each(tracer);
+	}
 	return true;
 }
 

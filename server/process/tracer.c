@@ -3,18 +3,32 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "server/process/react.h"
 #include "server/process/resume.h"
 
 enum {
 	SEARCHES_BEFORE_SWEEP = 8,
 	THREADS_WORTH_A_SWEEP = 64,
+	NANOSECONDS_PER_THREAD = 200, /* between searches, which take about a fifth of that */
 };
+
+static void note_stopped(struct tracer *tracer, pid_t tid)
+{
+	pid_t *lately = tracer->stopped_lately;
+	size_t place = 0;
+
+	while (place + 1 < COUNT_OF(tracer->stopped_lately) && lately[place] != tid)
+		place++;
+	memmove(lately + 1, lately, place * sizeof(*lately));
+	lately[0] = tid;
+}
 
 static void dispatch(struct tracer *tracer, struct stop *stop)
 {
 	struct thread *thread = thread_find(tracer, stop->tid);
 
+	note_stopped(tracer, stop->tid);
 	if (thread)
 		react_to_stop(thread, stop);
 	else
@@ -53,13 +67,40 @@ static bool collect_next(struct tracer *tracer, bool block)
 	return true;
 }
 
-bool tracer_collect(struct tracer *tracer)
+void tracer_collect(struct tracer *tracer)
 {
-	bool any = false;
-
 	while (collect_next(tracer, false))
-		any = true;
-	return any;
+		continue;
+	tracer->owes_search = false;
+	tracer->next_search =
+		clock_now() + (uint64_t)NANOSECONDS_PER_THREAD * HASH_COUNT(tracer->threads);
+}
+
+/* Signals merge, so one may stand for more stops, most often of threads that keep stopping. */
+void tracer_hear_of(struct tracer *tracer, pid_t tid)
+{
+	if (tid > 0)
+		wait_fetch(&tracer->waiter, tid);
+	tracer->owes_search = true;
+	if (tracer->running <= THREADS_WORTH_A_SWEEP)
+		return;
+	for (size_t i = 0; i < COUNT_OF(tracer->stopped_lately); i++)
+		if (tracer->stopped_lately[i] > 0 && tracer->stopped_lately[i] != tid)
+			wait_fetch(&tracer->waiter, tracer->stopped_lately[i]);
+}
+
+/* The search for any others gets only a share of the time. */
+void tracer_collect_heard(struct tracer *tracer)
+{
+	if (tracer->owes_search && clock_now() >= tracer->next_search)
+		tracer_collect(tracer);
+	while (wait_has_deferred(&tracer->waiter))
+		collect_next(tracer, false);
+}
+
+bool tracer_has_work(const struct tracer *tracer)
+{
+	return tracer->owes_search || tracer->due || wait_has_deferred(&tracer->waiter);
 }
 
 bool tracer_collect_one(struct tracer *tracer)

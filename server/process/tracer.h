@@ -62,10 +62,22 @@ struct tracer {
 	int resumed; /* threads whose wish is not to stop */
 	unsigned holds;
 	unsigned searches; /* waits for any thread, in a row */
+	bool owes_search;
+	uint64_t next_search;
+	pid_t stopped_lately[4]; /* newest first */
 };
 
-/* Takes the stops that the kernel has ready. False if there were none. */
-bool tracer_collect(struct tracer *tracer);
+/* Takes the stops that the kernel has ready. */
+void tracer_collect(struct tracer *tracer);
+
+/* A SIGCHLD has come from `tid`, or from no known thread if that is zero. */
+void tracer_hear_of(struct tracer *tracer, pid_t tid);
+
+/* Takes the stops that it has heard of, and now or within a short while any others. */
+void tracer_collect_heard(struct tracer *tracer);
+
+/* Whether it needs another turn even if no signal comes. */
+bool tracer_has_work(const struct tracer *tracer);
 
 /* Blocks for one stop and takes it. False if no thread is left to give one. */
 bool tracer_collect_one(struct tracer *tracer);

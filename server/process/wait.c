@@ -112,6 +112,11 @@ bool wait_for(struct waiter *waiter, pid_t tid, struct stop *stop)
 	return false;
 }
 
+bool wait_for_newborn(struct waiter *waiter, pid_t tid, struct stop *stop)
+{
+	return take_kept(waiter, tid, stop) || wait_in_kernel(tid, true, stop);
+}
+
 void wait_fetch(struct waiter *waiter, pid_t tid)
 {
 	struct stop stop;

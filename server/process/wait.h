@@ -44,6 +44,9 @@ bool wait_next(struct waiter *waiter, bool block, struct stop *stop);
 /* Blocks for a thread that is bound to stop or die at once. False if it is gone already. */
 bool wait_for(struct waiter *waiter, pid_t tid, struct stop *stop);
 
+/* The same for the first stop of a new thread, which no other thread can hold up. */
+bool wait_for_newborn(struct waiter *waiter, pid_t tid, struct stop *stop);
+
 /* If that thread has a stop ready, has wait_next() give it later. */
 void wait_fetch(struct waiter *waiter, pid_t tid);
 
