@@ -105,17 +105,18 @@ static void wait_for_work(struct loop *loop)
 	sources[FROM_SERVICES].fd = services_fd(tracer);
 	patience_begin(&loop->patience);
 	do {
-		bool has_served = services_run(tracer);
-
-		if (poll(sources, SOURCE_COUNT, 0) != 0 || has_work_in_hand(loop->session)) {
+		if (services_run(tracer))
 			patience_reward(&loop->patience);
+		if (has_work_in_hand(loop->session)) {
+			poll(sources, SOURCE_COUNT, 0);
 			return;
 		}
-		if (has_served)
-			patience_reward(&loop->patience);
-	} while (patience_lasts(&loop->patience));
-	if (services_may_sleep(tracer))
-		poll(sources, SOURCE_COUNT, -1);
+		if (!patience_lasts(&loop->patience)) {
+			poll(sources, SOURCE_COUNT, services_may_sleep(tracer) ? -1 : 0);
+			return;
+		}
+	} while (poll(sources, SOURCE_COUNT, 0) == 0);
+	patience_reward(&loop->patience);
 }
 
 static void take_turn(struct loop *loop)
