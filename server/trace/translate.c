@@ -55,13 +55,15 @@ static void exec(struct engine *engine, struct thread *thread)
 	struct translator *translator = translator_for(thread_space(thread));
 	struct journal *journal = &translating->software.journal;
 
+	/* First, so that no history is left to move. */
+	if (translator)
+		software_restart(&translating->software, &translator->blocks);
 	if (!translator || journal_move(journal, NULL, journal->capacity) < 0) {
 		log_notice("thread %d: out of memory; its recording has ended", thread->tid);
 		thread->recorder = NULL;
 		stop(&translating->software.recorder);
 		return;
 	}
-	software_restart(&translating->software, &translator->blocks);
 	translator_leave(&translating->runner);
 	join(translating, translator, thread);
 }
