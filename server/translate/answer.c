@@ -9,7 +9,7 @@ enum {
 	SPINS_FOR_ANSWER = 4000, /* some tens of microseconds */
 	LINGER_NANOSECONDS = 3000000,
 	FORGIVEN_SLEEPERS = 4,
-	RETRY_SPINNING_EVERY = 32,
+	RETRY_SPINNING_EVERY = 64,
 	FRAGMENTS_FOR_A_SLEEPER = 64,
 };
 
@@ -34,7 +34,8 @@ static uint32_t look_up(struct runner *runner, uint32_t question, addr_t target)
 static void adjust_spins(struct translator *translator, bool was_sleeping)
 {
 	unsigned failures = translator->sleepers = was_sleeping ? translator->sleepers + 1 : 0;
-	uint32_t spins = failures % RETRY_SPINNING_EVERY < FORGIVEN_SLEEPERS ? SPINS_FOR_ANSWER : 0;
+	bool retries = powerof2(failures) || failures % RETRY_SPINNING_EVERY == 0;
+	uint32_t spins = failures < FORGIVEN_SLEEPERS || retries ? SPINS_FOR_ANSWER : 0;
 	struct jit_header *header = translator->cache.source.header;
 
 	if (header->spins != spins)
