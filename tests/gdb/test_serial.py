@@ -18,17 +18,22 @@ from harness.tracectl import tracectl
 class Noise:
     """Spoils one byte in about every sixth frame: in its payload or checksum, or a request's `$`.
 
-    Two bytes could cancel in the checksum, and GDB gives up at a checksum that is not hexadecimal.
+    It spares what GDB cannot recover from: two bytes that cancel in the checksum, a checksum that
+    is not hexadecimal, a run that swallows the `#`, and a frame that is spoilt time after time.
     """
 
     def __init__(self):
         self.dice, self.count = random.Random(1), {True: 0, False: 0}
+        self._spoilt_last = {True: False, False: False}
 
     def __call__(self, data, is_request):
         def spoil(frame):
             text = bytearray(frame[0])
             at = self.dice.randrange(0 if is_request else 1, len(text))
-            if self.dice.random() < 1 / 6 and text[at] != ord("#"):
+            spoils = (self.dice.random() < 1 / 5 and text[at] not in b"#*"
+                      and not self._spoilt_last[is_request])
+            self._spoilt_last[is_request] = spoils
+            if spoils:
                 text[at] = ord("0" if text[at] != ord("0") else "1")
                 self.count[is_request] += 1
             return bytes(text)
