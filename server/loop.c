@@ -35,9 +35,8 @@ static void accept_client(struct loop *loop)
 
 	if (!listener_accept(loop->listener, link->is_open, &connection))
 		return;
-	log_line("Remote debugging %s %s",
-		 connection.is_stdio || connection.is_serial ? "using" : "from host",
-		 connection.peer);
+	if (!connection.is_stdio && !connection.is_serial)
+		log_line("Remote debugging from host %s", connection.peer);
 	link_open(link, &connection);
 	loop->session->tracer.policy.passed_signals = 0;
 	loop->session->can_have_another_client =
