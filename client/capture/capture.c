@@ -221,6 +221,12 @@ static int start_threads(struct capture *capture, const struct capture_options *
 		if (status < 0)
 			break;
 	}
+	if (target_refused(status)) {
+		struct error cause = *capture->error;
+
+		return error_set(capture->error, status, "the recorder cannot start: %s",
+				 cause.text);
+	}
 	if (status == 0 && capture->buffer_size < options->buffer_size)
 		log_notice("warning: the stub gives each thread a buffer of only %" PRIu64 " KiB",
 			   capture->buffer_size >> 10);

@@ -102,12 +102,33 @@ static int search_region(struct probes *probes, const struct region *region, boo
 	return status;
 }
 
+static size_t first_searched_from(const struct probes *probes, addr_t start)
+{
+	return array_lower_bound(&probes->searched, range, range->start < start);
+}
+
 static bool is_searched(const struct probes *probes, struct range range)
 {
-	array_for_each(searched, &probes->searched)
-		if (searched->start == range.start && searched->end == range.end)
+	const struct range *searched = probes->searched.items;
+
+	for (size_t i = first_searched_from(probes, range.start);
+	     i < probes->searched.count && searched[i].start == range.start; i++)
+		if (searched[i].end == range.end)
 			return true;
 	return false;
+}
+
+static bool note_searched(struct probes *probes, struct range range)
+{
+	size_t index = first_searched_from(probes, range.start);
+	struct range *slot;
+
+	if (!array_reserve(&probes->searched, 1))
+		return false;
+	slot = &probes->searched.items[index];
+	memmove(slot + 1, slot, (probes->searched.count++ - index) * sizeof(*slot));
+	*slot = range;
+	return true;
 }
 
 static bool is_of_program(const struct code_map *map, const struct region *region)
@@ -123,7 +144,7 @@ static int search_regions(struct probes *probes, const struct code_map *map, boo
 	array_for_each(region, &map->regions)
 		if (status == 0 && region->image && is_of_program(map, region) == in_program &&
 		    !is_searched(probes, region->range))
-			status = array_push(&probes->searched, region->range)
+			status = note_searched(probes, region->range)
 					 ? search_region(probes, region, in_program, error)
 					 : error_no_memory(error);
 	return status;
@@ -195,9 +216,12 @@ int probes_update(struct probes *probes, const struct code_map *map, struct erro
 int probes_withdraw(struct probes *probes, struct range range, struct error *error)
 {
 
-	for (size_t i = probes->searched.count; i-- > 0;)
-		if (range_overlaps(probes->searched.items[i], range))
-			array_swap_remove(&probes->searched, i);
+	size_t kept = 0;
+
+	array_for_each(searched, &probes->searched)
+		if (!range_overlaps(*searched, range))
+			probes->searched.items[kept++] = *searched;
+	probes->searched.count = kept;
 	return breakpoints_withdraw(&probes->breakpoints, range, error)
 		       ?: tracepoints_withdraw(&probes->tracepoints, probes->target, range, error);
 }
@@ -288,6 +312,8 @@ void probes_tell_of_missing(const struct probes *probes)
 		if (!wish->was_found)
 			log_notice("warning: %s was never found: %s", wish->spec.place,
 				   wish->reason.text);
+		else if (wish->refusal == -ENOTSUP)
+			log_notice("warning: %s", wish->reason.text);
 }
 
 void probes_reset(struct probes *probes)

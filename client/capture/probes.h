@@ -10,7 +10,7 @@ struct probes {
 	const char *source_folder;
 
 	ARRAY(struct binding *) bindings;
-	ARRAY(struct range) searched;
+	ARRAY(struct range) searched; /* in order of start */
 	struct tracepoints tracepoints;
 	struct breakpoints breakpoints;
 
@@ -34,7 +34,7 @@ enum breakpoint_meaning {
 /* The selected thread has stopped at a breakpoint. Returns what that means, or an error. */
 int probes_take_breakpoint(struct probes *probes, addr_t pc, struct error *error);
 
-/* Warns of those that were never found. */
+/* Warns of those that were never found, or only in a namesake of an indirect function. */
 void probes_tell_of_missing(const struct probes *probes);
 
 /* After an exec, which leaves none, and at the end. */

@@ -31,7 +31,8 @@ void wish_list_free(wish_list *wishes)
 
 static void note_refusal(struct wish *wish, int status, const struct error *cause)
 {
-	if (wish->refusal == 0 || (wish->refusal == -ENOENT && status != -ENOENT))
+	if (wish->refusal == 0 || status == -ENOTSUP ||
+	    (wish->refusal == -ENOENT && status != -ENOENT))
 		wish->refusal = blame(wish->spec.place, status, cause, &wish->reason);
 }
 

@@ -9,7 +9,7 @@ struct wish {
 	bool is_until;
 	bool is_in_program; /* so it is not sought in libraries */
 	bool was_found;
-	int refusal; /* if it never was: why not, by the binary that came nearest */
+	int refusal; /* of the binary that came nearest, among those that refused it */
 	struct error reason;
 };
 

@@ -203,7 +203,7 @@ int functions_named(struct module *module, const char *name, const char *file, f
 	if (status < 0)
 		return error_no_memory(error);
 	if (search.is_indirect && !strpbrk(name, "*?"))
-		return error_set(error, -EINVAL,
+		return error_set(error, -ENOTSUP,
 				 "%s in %s is an indirect function, whose code is chosen as it is "
 				 "loaded; probe the candidates, as in '__%s_*'",
 				 name, module->name, name);

@@ -5,7 +5,8 @@
 
 /*
  * Appends every copy of the functions that `name` stands for; name_pattern.h tells how it may be
- * written, and a linker's name will also do. `file` may be NULL. Finding none is no error.
+ * written, and a linker's name will also do. `file` may be NULL. Finding none is no error,
+ * but an indirect function is refused with -ENOTSUP.
  */
 int functions_named(struct module *module, const char *name, const char *file, function_list *found,
 		    struct error *error);

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 #include <errno.h>
-#include <string.h>
 
 #include "client/debuginfo/sections.h"
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/macros.h"
 #include "client/debuginfo/demangle.h"
 #include "client/debuginfo/spans.h"
 #include "client/debuginfo/units.h"

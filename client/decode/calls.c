@@ -1,7 +1,5 @@
 #include "client/decode/calls.h"
 
-#include <errno.h>
-
 #include "client/decode/call_stack.h"
 
 enum {

@@ -1,9 +1,10 @@
 #include "client/export/progress.h"
 
+#include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 
 enum {

@@ -1,4 +1,5 @@
 /* A probe in the syntax of the kernel's uprobe_events, with the names that `perf probe` gives. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,7 +7,6 @@
 #include "base/text.h"
 #include "client/probe/answers.h"
 #include "client/probe/probe.h"
-#include "client/probe/words.h"
 
 /* The kernel takes only the names of C, in ASCII. */
 static void add_identifier(struct buffer *out, const char *name, size_t size)

@@ -1,7 +1,5 @@
 #include "client/probe/location.h"
 
-#include <string.h>
-
 #include "client/debuginfo/scope.h"
 #include "client/debuginfo/statement.h"
 

@@ -1,7 +1,6 @@
 #include "client/probe/site.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 #include "base/log.h"
 #include "client/probe/flow.h"

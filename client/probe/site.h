@@ -34,7 +34,8 @@ typedef ARRAY(struct site) site_list;
 /*
  * Fills `sites`, in order of address. With `skips_prologue`, an entry moves on to where the
  * parameters can be read. Fails with -ENOENT if the binary lacks the function or the file
- * altogether, and with -EINVAL if it has no such place there.
+ * altogether, with -EINVAL if it has no such place there, and with -ENOTSUP for an indirect
+ * function.
  */
 int sites_find(const struct binary *binary, const struct probe_spec *spec, bool skips_prologue,
 	       site_list *sites, struct error *error);

@@ -1,6 +1,5 @@
 /* An address, as the place of a probe in each function that it is inside. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "client/debuginfo/function.h"

@@ -33,6 +33,11 @@ static int open_description(struct recording *recording, const char *path, struc
 	if (strcmp(name, MANIFEST_NAME) == 0 ||
 	    (strcmp(name, LLDB_BUNDLE_NAME) == 0 && has_file(&recording->folder, MANIFEST_NAME)))
 		return manifest_read(recording, error);
+	if (!strcasestr(name, ".json"))
+		return error_set(
+			error, -ENOTDIR,
+			"%s is not a recording, which is a folder; unpack it if it is an archive",
+			path);
 	return lldb_bundle_read(recording, name, error);
 }
 

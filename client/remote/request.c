@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "protocol/codec.h"
-
 enum {
 	SMALLEST_USABLE_PACKET = 64
 };

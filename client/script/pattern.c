@@ -1,7 +1,6 @@
 #include "client/script/pattern.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

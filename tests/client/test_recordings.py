@@ -4,6 +4,7 @@ import ctypes
 import json
 import random
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -149,3 +150,8 @@ def test_hardware_trace_without_its_code_is_a_gap(replay, name, packets):
     assert count_packets(next(folder.glob("traces/*")).read_bytes()) == packets
     assert [entry["reason"][:37] for entry in entries(folder)] == [
         "the recording has no instruction at 0"]
+
+
+def test_an_archive_is_not_taken_for_a_description(stored):
+    archive = shutil.make_archive(stored, "gztar", stored)
+    assert "unpack it" in tracectl("log", archive, status=2).stderr

@@ -2,12 +2,14 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
+from harness import TIMEOUT
 from harness.pmu import Machine
 from harness.probes import RETURNS, VALUES, marked, printed, record
-from harness.tracectl import entries, manifest, tracectl
+from harness.tracectl import TRACECTL, entries, manifest, tracectl
 
 
 def test_values(every_build, folder, request):
@@ -205,3 +207,10 @@ def test_a_name_that_might_yet_have_been_loaded(build, library, folder):
     done = tracectl("record", "-o", folder, "--probe=scaled numbr",
                     build(source="probed_library.c"), library)
     assert "it has number" in done.stderr
+
+
+def test_an_indirect_function_is_never_passed_over_in_silence(plain, folder):
+    """The dynamic linker has a plain strlen of its own, which its debug package names."""
+    done = subprocess.run([TRACECTL, "record", "-o", folder, "--probe=strlen", plain],
+                          capture_output=True, text=True, timeout=TIMEOUT)
+    assert "is an indirect function" in done.stderr
