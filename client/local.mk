@@ -66,6 +66,7 @@ libclient_a_SOURCES += \
 	client/debuginfo/name_index.c client/debuginfo/name_index.h \
 	client/debuginfo/name_pattern.c client/debuginfo/name_pattern.h \
 	client/debuginfo/name_search.c client/debuginfo/name_search.h \
+	client/debuginfo/origins.c client/debuginfo/origins.h \
 	client/debuginfo/scope.c client/debuginfo/scope.h \
 	client/debuginfo/sections.c client/debuginfo/sections.h \
 	client/debuginfo/source_map.c client/debuginfo/source_map.h \

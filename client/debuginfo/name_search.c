@@ -1,31 +1,26 @@
 /*
  * Parsing every entry of a large program takes far longer than searching its bytes. A unit that
- * names something holds either the name itself or the name's offset in the string section, so a
- * unit with neither can be passed over unparsed. After LTO an entry can also take its name from an
- * origin in another unit, and then holds the offset of that.
+ * names something holds either the name itself or the name's offset in the string section, or has
+ * that offset in its table of strings. So a unit with none of these can be passed over unparsed.
  */
 #include "client/debuginfo/name_search.h"
 
 #include <errno.h>
 
-#include "base/containers.h"
 #include "client/debuginfo/mentions.h"
 #include "client/debuginfo/name_index.h"
-#include "client/debuginfo/name_pattern.h"
+#include "client/debuginfo/origins.h"
 #include "client/debuginfo/sections.h"
 
-struct origin {
-	uint64_t offset;
-	UT_hash_handle hh;
+enum {
+	TABLE_HEADER_SIZE =
+		8 /* of a unit's table of strings, which it refers to by its first item */
 };
 
 struct search {
-	Dwarf *dwarf;
-	struct scanner info;
-	const char *name;
-	offset_list words; /* to seek next: the offsets of strings and origins that have the name */
-	struct origin *origins; /* all that have been followed */
-	die_list *units, callers;
+	struct scanner info, tables;
+	offset_list in_info, in_tables;
+	struct name_index_answer index;
 };
 
 bool units_are_self_contained(Dwarf *dwarf)
@@ -40,202 +35,59 @@ bool units_are_self_contained(Dwarf *dwarf)
 	return dwarf && !dwarf_getalt(dwarf);
 }
 
-/* dwz shortens references within a unit, and a search finds only those of four bytes. */
-static bool has_short_references(Dwarf *dwarf)
-{
-	struct scanner forms = debug_section(dwarf, "abbrev");
-	uint64_t code, skipped, attribute, form;
-
-	while (scan_uleb(&forms, &code)) {
-		if (code == 0 || !scan_uleb(&forms, &skipped) || !scan_fixed(&forms, 1, &skipped))
-			continue;
-		while (scan_uleb(&forms, &attribute) && scan_uleb(&forms, &form) && attribute != 0)
-			if (form == DW_FORM_implicit_const)
-				scan_uleb(&forms, &skipped);
-			else if ((attribute == DW_AT_abstract_origin ||
-				  attribute == DW_AT_specification) &&
-				 form != DW_FORM_ref4 && form != DW_FORM_ref_addr)
-				return true;
-	}
-	return false;
-}
-
-/* Whether a unit can name something by way of a table, or is only a skeleton. */
-static bool has_indirect_names(Dwarf *dwarf)
+/* Of strings, or of addresses, which is the mark of split DWARF. */
+static bool has_tables(Dwarf *dwarf)
 {
 	return debug_section(dwarf, "str_offsets").next || debug_section(dwarf, "addr").next;
 }
 
-static int units_by_index(Dwarf *dwarf, const char *name, die_list *units)
+/* The entries of a split unit are in another file. */
+static bool may_mention(const struct search *search, struct unit_cursor *unit)
 {
-	struct scanner info = debug_section(dwarf, "info");
-	struct name_index_answer answer = { 0 };
-	int status = name_index_find(dwarf, name, &answer);
+	uint64_t table;
 
-	for (struct unit_cursor cursor = { 0 }; status == 0 && units_next(dwarf, &cursor);)
-		if (!name_index_rules_out(&answer, unit_extent(info, &cursor.die).start) &&
-		    !array_push(units, cursor.content))
-			status = -ENOMEM;
-	name_index_answer_free(&answer);
-	return status;
-}
-
-/* The record of a call can refer to a function just as a copy of it does. */
-static bool has_name(Dwarf_Die *die, const char *name)
-{
-	int tag = dwarf_tag(die);
-	const char *given = tag == DW_TAG_GNU_call_site || tag == DW_TAG_formal_parameter
-				    ? NULL
-				    : dwarf_diename(die);
-
-	return given && name_has_base(given, name);
-}
-
-static bool take_entry(struct search *search, Dwarf_Die *unit, Dwarf_Die *top, Dwarf_Die *die)
-{
-	addr_t entry;
-
-	if (dwarf_tag(die) == DW_TAG_inlined_subroutine && dwarf_tag(top) == DW_TAG_subprogram)
-		return array_push(&search->callers, *top);
-	return (die_is_function(die) && !die_entry(die, &entry)) ||
-	       array_push(search->units, *unit);
-}
-
-/* Bytes can look like a reference by chance, and so lead back to an entry. */
-static bool add_origin(struct search *search, Dwarf_Die *die, offset_list *in_unit)
-{
-	uint64_t offset = dwarf_dieoffset(die);
-	struct origin *origin;
-
-	HASH_FIND(hh, search->origins, &offset, sizeof(offset), origin);
-	if (origin || dwarf_tag(die) == DW_TAG_inlined_subroutine)
+	if (unit->content.addr != unit->die.addr ||
+	    offset_list_has(&search->in_info, unit_extent(search->info, &unit->die)))
 		return true;
-	if (!(origin = calloc(1, sizeof(*origin))))
-		return false;
-	origin->offset = offset;
-	HASH_ADD(hh, search->origins, offset, sizeof(offset), origin);
-	if (HASH_ADDED(origin))
-		return array_push(&search->words, offset) &&
-		       array_push(in_unit, dwarf_cuoffset(die));
-	free(origin);
-	return false;
+	return die_number(&unit->die, DW_AT_str_offsets_base, &table) &&
+	       offset_list_has(&search->in_tables,
+			       debug_extent(search->tables, table - TABLE_HEADER_SIZE));
 }
 
-/* `mentions` count from `base`. Appends the entries that may be origins, by offset in the unit. */
-static bool take_mentions(struct search *search, Dwarf_Die *unit, const offset_list *mentions,
-			  uint64_t base, offset_list *origins)
+/* Unless `trusts_mentions`, only an index can rule a unit out. */
+static int sift_units(Dwarf *dwarf, const char *name, bool trusts_mentions, die_list *units)
 {
-	struct range extent = unit_extent(search->info, unit);
-	Dwarf_Die top;
+	struct search search = { debug_section(dwarf, "info"),
+				 .tables = debug_section(dwarf, "str_offsets") };
+	offset_list words = { 0 };
+	bool has_memory = name_index_find(dwarf, name, &search.index) == 0 &&
+			  mentions_of_name(debug_section(dwarf, "str"), name, &words) &&
+			  mentions_of_words(search.info, &words, name, &search.in_info) &&
+			  mentions_of_words(search.tables, &words, NULL, &search.in_tables);
+	bool may_have_it = search.in_info.count > 0 || has_tables(dwarf);
 
-	if (dwarf_child(unit, &top) != 0)
-		return true;
-	for (size_t i = array_lower_bound(mentions, offset, base + *offset < extent.start);
-	     i < mentions->count && base + mentions->items[i] < extent.end; i++) {
-		Dwarf_Die die = die_around(&top, base + mentions->items[i]);
-
-		if (has_name(&die, search->name) &&
-		    !(take_entry(search, unit, &top, &die) && add_origin(search, &die, origins)))
-			return false;
-	}
-	return true;
-}
-
-/* Follows references within the unit, and leaves those from others to the next round. */
-static bool search_unit(struct search *search, Dwarf_Die *unit, const offset_list *mentions)
-{
-	struct range extent = unit_extent(search->info, unit);
-	struct scanner bytes = { search->info.next + extent.start,
-				 search->info.next + MIN(extent.end, scanner_left(&search->info)) };
-	offset_list origins = { 0 }, near = { 0 };
-	bool has_memory = take_mentions(search, unit, mentions, 0, &origins);
-
-	while (has_memory && origins.count > 0) {
-		near.count = 0;
-		has_memory = mentions_of_words(bytes, &origins, NULL, &near);
-
-		origins.count = 0;
-		has_memory =
-			has_memory && take_mentions(search, unit, &near, extent.start, &origins);
-	}
-	array_free(&origins);
-	array_free(&near);
-	return has_memory;
-}
-
-static bool take_whole_unit(struct search *search, Dwarf_Die *unit,
-			    const offset_list *mentions UNUSED)
-{
-	return array_push(search->units, *unit);
-}
-
-/* Calls `take` for each unit that mentions the words, or `name` if that is not NULL. */
-static bool search_units(struct search *search, const char *name,
-			 bool (*take)(struct search *, Dwarf_Die *unit,
-				      const offset_list *mentions))
-{
-	offset_list mentions = { 0 };
-	bool has_memory = mentions_of_words(search->info, &search->words, name, &mentions);
-
-	search->words.count = 0;
-	for (struct unit_cursor cursor = { 0 };
-	     has_memory && mentions.count > 0 && units_next(search->dwarf, &cursor);)
-		if (offset_list_has(&mentions, unit_extent(search->info, &cursor.die)))
-			has_memory = take(search, &cursor.die, &mentions);
-	array_free(&mentions);
-	return has_memory;
-}
-
-static bool follow_origins(struct search *search)
-{
-	bool has_memory = search_units(search, search->name, search_unit);
-
-	while (has_memory && search->words.count > 0)
-		has_memory = search_units(search, NULL, search_unit);
-	hash_drain(origin, search->origins)
-		free(origin);
-	return has_memory;
-}
-
-static int compare_entries(const void *a, const void *b)
-{
-	return order_of((uintptr_t)((const Dwarf_Die *)a)->addr,
-			(uintptr_t)((const Dwarf_Die *)b)->addr);
-}
-
-/* Sorts them, and leaves each once, and none that is in one of `units`, which are sorted. */
-static void prune(die_list *entries, const die_list *units)
-{
-	size_t kept = 0;
-
-	array_sort(entries, compare_entries);
-	array_for_each(entry, entries) {
-		size_t after = array_lower_bound(units, unit, compare_entries(unit, entry) < 0);
-
-		if ((after == 0 || units->items[after - 1].cu != entry->cu) &&
-		    (kept == 0 || entries->items[kept - 1].addr != entry->addr))
-			entries->items[kept++] = *entry;
-	}
-	entries->count = kept;
+	for (struct unit_cursor at = { 0 }; has_memory && may_have_it && units_next(dwarf, &at);)
+		if (!name_index_rules_out(&search.index, unit_extent(search.info, &at.die).start) &&
+		    (!trusts_mentions || may_mention(&search, &at)))
+			has_memory = array_push(units, at.content);
+	name_index_answer_free(&search.index);
+	array_free(&search.in_info);
+	array_free(&search.in_tables);
+	array_free(&words);
+	return has_memory ? 0 : -ENOMEM;
 }
 
 int units_naming(Dwarf *dwarf, const char *name, die_list *units, die_list *callers)
 {
-	struct search search = { dwarf, debug_section(dwarf, "info"), name, .units = units };
-	bool is_self_contained = units_are_self_contained(dwarf), has_memory;
+	bool is_self_contained = units_are_self_contained(dwarf);
+	die_list unwanted = { 0 };
+	int status;
 
-	if (has_indirect_names(dwarf) ||
-	    (!is_self_contained && (!dwarf || dwarf_getalt(dwarf) || has_short_references(dwarf))))
-		return units_by_index(dwarf, name, units);
-	has_memory = mentions_of_name(debug_section(dwarf, "str"), name, &search.words) &&
-		     (is_self_contained ? search_units(&search, name, take_whole_unit)
-					: follow_origins(&search));
-	prune(units, &(die_list){ 0 });
-	prune(&search.callers, units);
-	if (callers)
-		*callers = search.callers;
-	else
-		array_free(&search.callers);
-	array_free(&search.words);
-	return has_memory ? 0 : -ENOMEM;
+	if (!dwarf)
+		return 0;
+	if (is_self_contained || has_tables(dwarf))
+		return sift_units(dwarf, name, is_self_contained, units);
+	status = origins_follow(dwarf, name, units, callers ?: &unwanted);
+	array_free(&unwanted);
+	return status;
 }

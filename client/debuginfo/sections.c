@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "client/debuginfo/elf_file.h"
@@ -158,4 +159,13 @@ struct scanner debug_section(Dwarf *dwarf, const char *name)
 			return scanner_over(data->d_buf, data->d_size);
 	}
 	return (struct scanner){ 0 };
+}
+
+struct range debug_extent(struct scanner section, uint64_t offset)
+{
+	uint32_t length = UINT32_MAX;
+
+	if (range_at(offset, sizeof(length)).end <= scanner_left(&section))
+		memcpy(&length, section.next + offset, sizeof(length));
+	return range_at(offset, length == UINT32_MAX ? UINT64_MAX : length + sizeof(length));
 }

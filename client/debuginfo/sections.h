@@ -20,3 +20,6 @@ void inflated_free(struct inflated *inflated);
 
 /* The section .debug_NAME. Both ends are NULL if it is missing, or if `dwarf` is NULL. */
 struct scanner debug_section(Dwarf *dwarf, const char *name);
+
+/* The bytes of a unit or a table, which begins with its length. */
+struct range debug_extent(struct scanner section, uint64_t offset);

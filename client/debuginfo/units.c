@@ -30,19 +30,9 @@ bool units_next(Dwarf *dwarf, struct unit_cursor *cursor)
 	return false;
 }
 
-/* Units and line tables both begin with their length. */
-static struct range extent_at(struct scanner section, uint64_t offset)
-{
-	uint32_t length = UINT32_MAX;
-
-	if (offset + sizeof(length) <= scanner_left(&section))
-		memcpy(&length, section.next + offset, sizeof(length));
-	return range_at(offset, length == UINT32_MAX ? UINT64_MAX : length + sizeof(length));
-}
-
 struct range unit_extent(struct scanner info, Dwarf_Die *unit)
 {
-	return extent_at(info, dwarf_dieoffset(unit) - dwarf_cuoffset(unit));
+	return debug_extent(info, dwarf_dieoffset(unit) - dwarf_cuoffset(unit));
 }
 
 int units_all(Dwarf *dwarf, die_list *units)
@@ -66,7 +56,7 @@ int units_with_file(Dwarf *dwarf, const char *name, die_list *units)
 	for (struct unit_cursor cursor = { 0 };
 	     has_memory && found.count > 0 && units_next(dwarf, &cursor);)
 		if (die_number(&cursor.die, DW_AT_stmt_list, &table) &&
-		    offset_list_has(&found, extent_at(lines, table)))
+		    offset_list_has(&found, debug_extent(lines, table)))
 			has_memory = array_push(units, cursor.content);
 	array_free(&words);
 	array_free(&found);

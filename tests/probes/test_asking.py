@@ -104,10 +104,11 @@ def test_separate_and_shared_debug_files(optimised, tmp_path, shrink):
             optimised, "-D", probe).replace(str(optimised), str(stripped))
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ["-flto-partition=max"]), ("gcc", ["-flto-partition=max", "-gdwarf-4"]),
-    ("clang", ["-fuse-ld=lld", "-gdwarf-4"])])
-def test_copies_in_other_units_after_lto(tmp_path, compiler, flags):
+@pytest.mark.parametrize("compiler, flags, shrinks", [
+    ("gcc", ["-flto-partition=max"], False), ("gcc", ["-flto-partition=max", "-gdwarf-4"], False),
+    ("gcc", ["-flto-partition=max"], True), ("clang", ["-fuse-ld=lld", "-gdwarf-4"], False),
+    ("clang", ["-fuse-ld=lld", "-gdwarf-5"], False)])
+def test_copies_in_other_units_after_lto(tmp_path, compiler, flags, shrinks):
     (tmp_path / "a.c").write_text("volatile int g;\n\nvoid bump(int by)\n{\n\tg += by;\n}\n")
     (tmp_path / "b.c").write_text("""void bump(int);
         __attribute__((noinline)) void one(int n) { bump(n); }
@@ -116,9 +117,22 @@ def test_copies_in_other_units_after_lto(tmp_path, compiler, flags):
     run("ld.lld" if compiler == "clang" else compiler, "--version")
     run(compiler, "-g", "-O2", "-flto", *flags, "a.c", "b.c", cwd=tmp_path)
     program = tmp_path / "a.out"
+    if shrinks:
+        run("dwz", "-m", tmp_path / "common", program, shutil.copy(program, tmp_path / "twin"))
     for place in "bump", "bump:2":
         assert sorted(re.findall(r"@<(\w+)", ask(program, "-V", place))) == ["main", "one", "two"]
     assert "g=@g+0:s32" in ask(program, "-D", "main g")
+
+
+def test_a_structure_that_only_the_supplement_defines(tmp_path):
+    members = "".join(f"long m{n};" for n in range(20))
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(f"struct s {{{members}}} {name};")
+    (tmp_path / "c.c").write_text("struct s *p; int main(void) { return !p; }")
+    run("gcc", "-g", "a.c", "b.c", "c.c", cwd=tmp_path)
+    program = tmp_path / "a.out"
+    run("dwz", "-m", tmp_path / "common", program, shutil.copy(program, tmp_path / "twin"))
+    assert "m2=+16(@p+0):s64" in ask(program, "-D", "main p->m2")
 
 
 def test_a_debug_folder_must_be_there(plain, tmp_path):
