@@ -23,14 +23,15 @@ struct search {
 	struct name_index_answer index;
 };
 
+/* The form's byte is the rare one, and memchr() is many times quicker than a search for both. */
 bool units_are_self_contained(Dwarf *dwarf)
 {
-	static const char outward[][2] = { { DW_AT_abstract_origin, DW_FORM_ref_addr },
-					   { DW_AT_specification, DW_FORM_ref_addr } };
 	struct scanner forms = debug_section(dwarf, "abbrev");
 
-	for (size_t i = 0; i < COUNT_OF(outward) && forms.next; i++)
-		if (memmem(forms.next, scanner_left(&forms), outward[i], sizeof(outward[i])))
+	for (const char *at = forms.next;
+	     at < forms.end &&
+	     (at = memchr(at + 1, DW_FORM_ref_addr, (size_t)(forms.end - at - 1)));)
+		if (at[-1] == DW_AT_abstract_origin || at[-1] == DW_AT_specification)
 			return false;
 	return dwarf && !dwarf_getalt(dwarf);
 }
