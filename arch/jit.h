@@ -12,6 +12,7 @@ enum {
 	JIT_MAX_SPAN = 1024, /* of the program's bytes, from a fragment's first to its last */
 	JIT_MAX_CODE = 16384,
 	JIT_MAX_MARKS = 16 * JIT_MAX_INSNS,
+	JIT_STORE_REACH = 129 * 64, /* the largest scaled 8-bit displacement, and the operand */
 	JIT_STUB_SIZE = 24,
 	JIT_BUCKETS = 1 << 16, /* an indirect branch picks one by the low bits of its target */
 	JIT_SYSCALLS = 1 << 16,
@@ -62,6 +63,13 @@ struct jit_mark {
 	uint8_t index;
 };
 
+/* Where an instruction writes, to within JIT_STORE_REACH. Registers go by number. */
+struct jit_store {
+	bool is_known, has_index;
+	uint8_t base, index, scale_bits;
+	uint8_t displacement_at; /* zero unless it has 32 bits */
+};
+
 /* How to copy one instruction. */
 struct jit_recipe {
 	uint8_t opcode_at;    /* past the legacy prefixes and REX */
@@ -71,6 +79,10 @@ struct jit_recipe {
 	uint8_t rex;
 	bool is_relative, is_vex, has_fs, has_short_address;
 	bool names_r11, writes_r11, pops_flags;
+
+	/* Only in code that may change. */
+	struct jit_store store;
+	uint16_t written; /* a bit for each register */
 };
 
 /* A run of the program's code with one way in. */
@@ -81,6 +93,7 @@ struct jit_source {
 	bool is_indirect, starts_at_breakpoint;
 	bool may_change;  /* the program can write to it, so the copy must check */
 	bool is_on_stack; /* even a push may do so */
+	bool has_alias;	  /* so may a store to another address */
 
 	/* Filled by jit_read(). */
 	struct insn insns[JIT_MAX_INSNS];
@@ -95,6 +108,7 @@ struct jit_source {
 struct jit_exit {
 	addr_t target;
 	uint32_t site;
+	bool is_unlikely;
 };
 
 struct jit_fragment {

@@ -57,5 +57,6 @@ libarch_a_SOURCES += \
 	arch/x86/jit/runtime.S arch/x86/jit/runtime.h \
 	arch/x86/jit/shape.c arch/x86/jit/shape.h \
 	arch/x86/jit/state.c \
+	arch/x86/jit/store.c \
 	arch/x86/jit/writer.h
 endif

@@ -32,8 +32,8 @@ struct block {
 	uint32_t id;
 	uint32_t digest; /* of its bytes, if its maker knew them; saves decoding them to compare */
 	uint32_t checked_in; /* the replay that last compared it with the program's code */
-	bool matches_code;
-	bool is_in_use; /* it may be logged again */
+	uint8_t matching;    /* how many of its first instructions were the same then */
+	bool is_in_use;	     /* it may be logged again */
 	bool is_marked;
 	uint8_t entry; /* enum block_entry */
 	uint8_t count;

@@ -24,7 +24,7 @@ enum {
 	 * end. */
 	EXIT_INDEX = 0xff,
 	EXIT_AT_LAST = EXIT_INDEX,
-	EXIT_BEFORE = 0x100, /* the instruction has not run; without this, it branched */
+	EXIT_BEFORE = 0x100, /* the instruction has not run; without this, it left the block */
 
 	NOTE_KIND_SHIFT = 4,
 	NOTE_WORDS = 3,

@@ -52,21 +52,29 @@ static void free_windows(struct replay *replay)
 		free(replay->windows[i]);
 }
 
-static bool matches_code(struct replay *replay, const struct block *block)
+static uint8_t count_matching(struct replay *replay, const struct block *block)
 {
 	const uint8_t *code = code_of(replay, block);
+	uint8_t count = 0;
 
-	if (!code || block_digest(block, code) == block->digest)
-		return code != NULL;
-	for (unsigned i = 0; i < block->count; i++) {
-		struct insn then = block_insn(block, i), now;
+	if (code && block_digest(block, code) == block->digest)
+		return block->count;
+	for (; code && count < block->count; count++) {
+		struct insn then = block_insn(block, count), now;
 
-		if (!replay->space->arch->decode(code + block->insns[i].offset, then.size,
+		if (!replay->space->arch->decode(code + block->insns[count].offset, then.size,
 						 then.address, &now) ||
 		    !insn_same_flow(&then, &now))
-			return false;
+			break;
 	}
-	return true;
+	return count;
+}
+
+static void begin(struct replay *replay)
+{
+	if (!replay->is_tracing)
+		replay->sink->begin(replay->sink, replay->pc);
+	replay->is_tracing = true;
 }
 
 static void lose(struct replay *replay)
@@ -77,11 +85,11 @@ static void lose(struct replay *replay)
 	replay->open = NULL;
 }
 
-/* Gives the open block's first `count` instructions, the last of which led to `next`. */
-static void run_open_block(struct replay *replay, unsigned count, addr_t next)
+static void give_instructions(struct replay *replay, unsigned count, addr_t next)
 {
 	const struct block *block = replay->open;
 
+	begin(replay);
 	for (unsigned i = 0; i < count; i++) {
 		if (block->insns[i].kind != INSN_PLAIN || i + 1 == count) {
 			struct insn insn = block_insn(block, i);
@@ -91,9 +99,20 @@ static void run_open_block(struct replay *replay, unsigned count, addr_t next)
 				i + 1 == count ? next : block->start + block->insns[i + 1].offset);
 		}
 	}
+	replay->instructions += count;
+}
+
+/* The open block's first `count` instructions ran, and the last of them led to `next`. */
+static void run_open_block(struct replay *replay, unsigned count, addr_t next)
+{
+	if (count <= replay->open->matching) {
+		give_instructions(replay, count, next);
+	} else {
+		replay->met_changed_code = true;
+		lose(replay);
+	}
 	replay->open = NULL;
 	replay->pc = next;
-	replay->instructions += count;
 }
 
 /* How many of the block's instructions it takes to reach `pc` by a direct way out; or zero. */
@@ -128,13 +147,6 @@ static void arrive(struct replay *replay, addr_t pc, enum block_entry entry)
 	replay->pc = pc;
 }
 
-static void begin(struct replay *replay)
-{
-	if (!replay->is_tracing)
-		replay->sink->begin(replay->sink, replay->pc);
-	replay->is_tracing = true;
-}
-
 static void take_block(struct replay *replay, uint32_t id)
 {
 	struct block_table *table = replay->journal->table;
@@ -147,15 +159,9 @@ static void take_block(struct replay *replay, uint32_t id)
 	arrive(replay, block->start, block->entry);
 	if (block->checked_in != table->replays) {
 		block->checked_in = table->replays;
-		block->matches_code = matches_code(replay, block);
+		block->matching = count_matching(replay, block);
 	}
-	if (block->matches_code) {
-		begin(replay);
-		replay->open = block;
-	} else {
-		replay->met_changed_code = true;
-		lose(replay);
-	}
+	replay->open = block;
 }
 
 static void take_exit(struct replay *replay, uint32_t how)
@@ -173,6 +179,8 @@ static void take_exit(struct replay *replay, uint32_t how)
 		run_open_block(replay, index, insn.address);
 	else if (index < block->count && insn_has_target(&insn))
 		run_open_block(replay, index + 1, insn.target);
+	else if (index < block->count && insn.kind == INSN_PLAIN)
+		run_open_block(replay, index + 1, insn_end(&insn));
 	else if (index == block->count && insn.kind <= INSN_CONDITIONAL)
 		run_open_block(replay, index, insn_end(&insn));
 	else

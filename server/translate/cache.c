@@ -37,7 +37,8 @@ static void add_exits(struct cache *cache, uint32_t fragment, const struct jit_f
 			place_find_or_add(&cache->places, code->exits[i].target, WAY_DIRECT);
 
 		links_add_branch(cache, fragment, code->exits[i].site, place);
-		foresee(cache, place, hops + 1);
+		if (!code->exits[i].is_unlikely)
+			foresee(cache, place, hops + 1);
 	}
 	if (last->kind == INSN_CALL || last->kind == INSN_INDIRECT_CALL ||
 	    last->kind == INSN_SYSCALL)

@@ -102,7 +102,8 @@ static const struct region *find_region(struct source *source, pid_t tid, addr_t
 	    !(mapping.protection & PROT_EXEC))
 		return NULL;
 	region = (struct region){ mapping.range, may_change(&mapping),
-				  strcmp(mapping.name, "[stack]") == 0 };
+				  strcmp(mapping.name, "[stack]") == 0,
+				  mapping.is_shared || mapping.name[0] == '/' };
 	forget_regions(source, region.range);
 	source_watch(source, region.range);
 	if (!array_push(&source->regions, region))
@@ -155,6 +156,7 @@ bool source_read(struct source *source, pid_t tid, struct jit_source *code)
 	code->size = range_size(range);
 	code->may_change = region->may_change || source->is_written_unseen;
 	code->is_on_stack = region->is_stack;
+	code->has_alias = region->has_alias;
 	if (code->may_change)
 		code->size = space_read_raw(source->space, code->start, source->window, code->size);
 	else

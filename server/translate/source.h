@@ -8,7 +8,7 @@
 
 struct region {
 	struct range range;
-	bool may_change, is_stack;
+	bool may_change, is_stack, has_alias;
 };
 
 /* Starts zeroed, but for the first two. */

@@ -5,7 +5,8 @@ import pytest
 
 @pytest.mark.parametrize("case", ["write_xor_execute", "writable_code", "doubly_mapped",
                                   "made_writable_later", "moved_over", "same_block",
-                                  "written_by_pwrite", "written_after_seek"])
+                                  "written_by_pwrite", "written_after_seek", "patches_itself",
+                                  "patches_its_alias", "writes_its_own_end"])
 def test_generated_code(check_recording, program, recorder, trace_format, case):
     check_recording([program("changing_code.c"), case], recorder, trace_format)
 

@@ -26,12 +26,15 @@ PLAIN = [
     "lea state(%rip), %rsi; lea {m}, %rdi; mov $5, %ecx; rep movsb",
     "std; lea state+40(%rip), %rdi; mov $3, %ecx; rep stosb; cld",
     "mov {m}, {a}", "mov {m}, {a32}", "pushf; andl $0xcd5, (%rsp); popf",
+    "lea {m}, {a}; {op}q ${n}, ({a}); {op}b $7, 1({a})",
+    "lea {m}, %r11; mov $1, %ecx; {op} {a}, -8(%r11, %rcx, 8)",
 ]
 if {"avx2", "bmi2"} <= set(Path("/proc/cpuinfo").read_text().split()):
     PLAIN += ["vpaddq {m}, %xmm0, %xmm0", "shlx {a}, {m}, {b}", "rorx $7, {m}, {a}",
               "mulx {m}, {a}, {b}", "pext {a}, {b}, {a}"]
 # Only where the stack pointer is at rest, since a signal may overwrite what lies further down.
-RED_ZONE = ["{op} {a}, {red}", "{op} {red}, {a}"]
+RED_ZONE = ["{op} {a}, {red}", "{op} {red}, {a}",
+            "lea {red}, {a}; {op}q ${n}, ({a}); {op}b $7, 1({a}); mov ${n}, {a}"]
 # r11 gets the flags, which hold the trap flag while the oracle steps.
 SYSTEM_CALL = "mov $9999, %eax; syscall; and $0xcd5, %r11"
 BRANCHES = [
@@ -127,10 +130,11 @@ def closing():
 def generate(seed, size=300):
     """Assembly for the function `generated`, which ends at `generated_end`."""
     generator = Generator(seed)
-    section = ".text" if seed % 3 else '.section .writable, "awx"'
+    section = ".text" if seed % 3 else '.section .writable, "awx"; .balign 4096'
     return "\n".join([
         ".globl generated, generated_end, state",
         '.section .note.GNU-stack, "", @progbits',
         ".bss; .balign 64; state: .zero 512; counter: .zero 4",
         f"{section}; generated:", *generator.opening(), generator.code(size), *closing(),
-        "generated_end: ud2", ""])
+        "generated_end: ud2", "" if seed % 3 else ".globl writable_end; .balign 4096; writable_end:",
+        ""])

@@ -117,6 +117,77 @@ static long same_block(void)
 	return digits;
 }
 
+enum {
+	PATCHER_SIZE = 64,
+	PATCHED_AT = 49,
+};
+
+/* Each stores dl at rdi, the operand of its own `mov`. rsi points to memory far from there. */
+#define PATCHER(text) "0: " text "; .org 0b + 48, 0x90; mov $0, %eax; ret; .org 0b + 64;"
+#define PATCHERS \
+	PATCHER("mov %dl, (%rdi)") \
+	PATCHER("lea 100(%rdi), %rcx; mov %dl, -100(%rcx)") \
+	PATCHER("lea -0x7fff0000(%rdi), %r11; mov %dl, 0x7fff0000(%r11)") \
+	PATCHER("sub %rsi, %rdi; mov %rdi, %r11; mov %dl, (%rsi); mov %dl, (%rsi,%r11)") \
+	PATCHER("sub $0x80000, %rdi; mov $0x10000, %r8d; mov %dl, (%rdi,%r8,8)") \
+	PATCHER("mov %dl, (%rsi); mov %rdi, %rsi; mov %dl, (%rsi)") \
+	PATCHER("mov %dl, 0x40000(%rdi); mov %dl, (%rdi)") \
+	PATCHER("mov %dl, 0x4000(%rdi); mov %dl, (%rdi)") \
+	PATCHER("mov %rdi, (%rsi); xchg %rsi, (%rsi); mov %dl, (%rsi)") \
+	PATCHER("mov %dl, %al; stosb") \
+	PATCHER("mov %dl, (%edi)") \
+	PATCHER("sub %fs:0, %rdi; mov %dl, %fs:(%rdi)") \
+	PATCHER("sub %rsi, %rdi; lea (%rdx,%rdi,8), %rax; bts %rax, (%rsi)")
+ASSEMBLY(patchers, PATCHERS);
+ASSEMBLY(patchers_end, "ret");
+
+/* The result has a bit for each patcher whose change took effect at once. */
+static long run_patchers(unsigned char *writable, unsigned char *executable)
+{
+	const unsigned char *first = (const unsigned char *)patchers + 2; /* past its `xor` */
+	unsigned char *far = map(64, RW, -1);
+	long bits = 0;
+
+	for (const unsigned char *each = first;
+	     each + PATCHER_SIZE <= (unsigned char *)patchers_end; each += PATCHER_SIZE) {
+		size_t at = (size_t)(each - first);
+
+		memcpy(writable + at, each, PATCHER_SIZE);
+		bits = bits * 2 + (((long (*)(void *, void *, long))(executable + at))(
+					   writable + at + PATCHED_AT, far, 3) != 0);
+	}
+	return bits;
+}
+
+static long patches_itself(void)
+{
+	unsigned char *code = map(0, RW | RX, -1);
+
+	map(4, RW, -1);
+	return run_patchers(code, code);
+}
+
+static long patches_its_alias(void)
+{
+	int fd = memfd_create("code", 0);
+
+	REQUIRE(ftruncate(fd, PAGE) == 0);
+	map(4, RW, -1);
+	return run_patchers(map(0, RW, fd), map(256, RX, fd));
+}
+
+/* What follows the store is no longer what it was when the store was reached, even in its flow. */
+static long writes_its_own_end(void)
+{
+	/* movb $0xc3, (%rdi); mov $7, %eax; nop; xor %eax, %eax; ret */
+	static const unsigned char bytes[] = { 0xc6, 0x07, 0xc3, 0xb8, 7,    0,
+					       0,    0,	   0x90, 0x31, 0xc0, 0xc3 };
+	unsigned char *code = map(0, RW | RX, -1);
+
+	memcpy(code, bytes, sizeof(bytes));
+	return ((long (*)(void *))code)(code + 8);
+}
+
 static long through_memory_file(bool seeks)
 {
 	unsigned char *code = map(0, RX, -1), bytes[8];
@@ -201,4 +272,5 @@ static long reloaded_library(void)
 RUN_CASES(CASE(write_xor_execute), CASE(writable_code), CASE(doubly_mapped),
 	  CASE(made_writable_later), CASE(moved_over), CASE(same_block), CASE(reloaded_library),
 	  CASE(threads_reuse_addresses), CASE(written_by_pwrite), CASE(written_after_seek),
-	  CASE(overflows_the_cache))
+	  CASE(overflows_the_cache), CASE(patches_itself), CASE(patches_its_alias),
+	  CASE(writes_its_own_end))

@@ -1,5 +1,6 @@
 /* Runs generated code, from tests/harness/generator.py, while timers interrupt it. Link statically.
  */
+#include <sys/mman.h>
 #include <time.h>
 
 #include "tests/programs/cases.h"
@@ -14,9 +15,11 @@ enum {
 void generated(void);
 extern unsigned long state[STATE_WORDS];
 extern char __executable_start[], _end[];
+extern char writable_end[] __attribute__((weak)); /* only if the code has pages of its own */
 
 static timer_t passing, stopping;
-static long signal_count, signal_limit, longest_delay;
+static long signal_count, signal_limit, longest_delay, rounds;
+static volatile sig_atomic_t owes_stop;
 
 /* Each signal asks for the next, so that the program gets on however slow they are. */
 static void arm(void)
@@ -33,7 +36,12 @@ HANDLER(checks_where_it_was)
 	char *pc = (char *)registers_in(context)[REG_RIP];
 
 	REQUIRE(pc >= __executable_start && pc < _end);
-	arm();
+	/* On a busy machine nothing else may run between signals, so a stop awaits a whole round.
+	 */
+	if (rounds > signal_limit && (signal_count + 1) % SIGNALS_PER_STOP == 0)
+		owes_stop = 1;
+	else
+		arm();
 }
 
 static void make_timer(timer_t *timer, int number)
@@ -43,20 +51,39 @@ static void make_timer(timer_t *timer, int number)
 		0);
 }
 
+/* As a JIT compiler's code is, with no file behind it. */
+static void make_anonymous(char *start, size_t size)
+{
+	void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	REQUIRE(copy != MAP_FAILED);
+	memcpy(copy, start, size);
+	REQUIRE(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start);
+}
+
 /* Takes the number of rounds, the most signals, and the longest time between two, in nanoseconds.
  */
 static long storm(void)
 {
-	long rounds = strtol(arguments[0], NULL, 10);
 	unsigned long hash = 0;
 
+	rounds = strtol(arguments[0], NULL, 10);
 	signal_limit = strtol(arguments[1], NULL, 10);
 	longest_delay = strtol(arguments[2], NULL, 10);
+	if (writable_end)
+		make_anonymous((char *)generated, (size_t)(writable_end - (char *)generated));
 	make_timer(&passing, SIGUSR1);
 	make_timer(&stopping, SIGUSR2);
 	arm();
 	for (long round = 0; round < rounds; round++) {
+		int arms = owes_stop;
+
 		generated();
+		if (arms) {
+			owes_stop = 0;
+			arm();
+		}
 		for (int i = 0; i < STATE_WORDS; i++)
 			hash = (hash ^ hash >> 29) * 1099511628211 + state[i];
 	}

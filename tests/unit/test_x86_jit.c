@@ -34,11 +34,12 @@ TEST(random_bytes_decode_as_they_do_alone)
 		for (int at = 0; at < i % 4; at++)
 			code[at] = prefixes[code[at] % sizeof(prefixes)];
 		if (!x86_decode_64(code, sizeof(code), source.start, &alone)) {
-			assert_null(shapes_find(jit.shapes, code, sizeof(code)));
+			assert_null(shapes_find(jit.shapes, code, sizeof(code), i % 2));
 			continue;
 		}
-		assert_int_equal(shapes_find(jit.shapes, code, sizeof(code))->size, alone.size);
-		assert_null(shapes_find(jit.shapes, code, alone.size - 1U));
+		assert_int_equal(shapes_find(jit.shapes, code, sizeof(code), i % 2)->size,
+				 alone.size);
+		assert_null(shapes_find(jit.shapes, code, alone.size - 1U, i % 2));
 		source.size = alone.size;
 		jit_read(&jit, &source);
 		if (source.count > 0) {
@@ -74,7 +75,7 @@ TEST(registers_in_use)
 		struct jit_recipe recipe;
 
 		assert_true(hex_decode(code, cases[i].hex, size));
-		recipe = shapes_find(shapes, code, size)->recipe;
+		recipe = shapes_find(shapes, code, size, false)->recipe;
 		assert_int_equal(recipe.names_r11, cases[i].names_r11);
 		assert_int_equal(recipe.writes_r11, cases[i].writes_r11);
 		assert_int_equal(recipe.spare, cases[i].spare);

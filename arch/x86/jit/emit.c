@@ -17,7 +17,7 @@ struct r11_use {
 	bool is_programs, is_changed;
 };
 
-/* A conditional branch that needs more than a jump when it is taken. */
+/* A way out that needs more than a jump: of a conditional branch, or after a store. */
 struct detour {
 	uint32_t site;
 	unsigned index;
@@ -31,6 +31,7 @@ struct emitter {
 	struct r11_use r11;
 	bool cursor_is_saved;
 	unsigned past_last_r11_use;
+	struct checked_stores checked;
 	struct detour detours[JIT_MAX_INSNS];
 	unsigned detour_count;
 };
@@ -89,7 +90,7 @@ static void put_exit_branch(struct writer *writer, int condition, addr_t target)
 	struct jit_fragment *fragment = writer->fragment;
 
 	fragment->exits[fragment->exit_count++] =
-		(struct jit_exit){ target, put_loose_branch(writer, condition) };
+		(struct jit_exit){ .target = target, .site = put_loose_branch(writer, condition) };
 }
 
 /* The next word shows which way out was taken, unless an earlier one leads to the same place. */
@@ -156,15 +157,46 @@ static void put_conditional(struct emitter *emitter, unsigned index, const uint8
 	put_mark(writer, PHASE_BEFORE, index + 1, writer->mark.state);
 }
 
+static void check_store(struct emitter *emitter, unsigned index, const uint8_t *code)
+{
+	const struct jit_source *source = emitter->source;
+	const struct jit_recipe *recipe = &source->recipes[index];
+
+	if (index + 1 == source->count || !store_needs_check(&emitter->checked, recipe, code))
+		return;
+	emitter->detours[emitter->detour_count++] =
+		(struct detour){ .site = put_store_check(&emitter->writer, &recipe->store, code,
+							 source->start),
+				 .index = index,
+				 .r11 = emitter->r11 };
+	put_refill(&emitter->writer, RCX);
+}
+
+/* The fragment that goes on from there compares its bytes afresh. */
+static void put_store_exit(struct emitter *emitter, unsigned index, unsigned state)
+{
+	struct writer *writer = &emitter->writer;
+
+	put_mark(writer, PHASE_BEFORE, index + 1, state | SAVED_RCX);
+	put_refill(writer, RCX);
+	take_back_r11(emitter);
+	put_log(writer, emitter->exit_word | index, PHASE_BEFORE, index + 1);
+	put_exit_branch(writer, -1, insn_end(&emitter->source->insns[index]));
+	writer->fragment->exits[writer->fragment->exit_count - 1].is_unlikely = true;
+}
+
 static void put_detours(struct emitter *emitter)
 {
 	for (unsigned i = 0; i < emitter->detour_count; i++) {
 		const struct detour *detour = &emitter->detours[i];
+		unsigned state = detour->r11.is_programs ? SAVED_CURSOR : SAVED_R11;
 
 		jit_aim(emitter->writer.jit, detour->site, writer_offset(&emitter->writer));
 		emitter->r11 = detour->r11;
-		put_taken_exit(emitter, detour->index,
-			       detour->r11.is_programs ? SAVED_CURSOR : SAVED_R11);
+		if (emitter->source->insns[detour->index].kind == INSN_PLAIN)
+			put_store_exit(emitter, detour->index, state);
+		else
+			put_taken_exit(emitter, detour->index, state);
 	}
 }
 
@@ -276,6 +308,8 @@ static void put_insn(struct emitter *emitter, unsigned index)
 	} else {
 		put_indirect(emitter, index, code);
 	}
+	if (source->may_change)
+		check_store(emitter, index, code);
 }
 
 void jit_emit(const struct jit *jit, const struct jit_source *source, uint32_t id,

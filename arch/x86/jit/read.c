@@ -50,14 +50,20 @@ static bool add_insn(struct jit_source *source, const struct shape *shape, addr_
 	return true;
 }
 
+/* Whether it could overwrite the instructions after it, with no way to tell from its address. */
+static bool may_overwrite_unseen(const struct jit_source *source, const struct shape *shape)
+{
+	if (shape->writes_stack && source->is_on_stack)
+		return true;
+	return shape->writes_elsewhere && (!shape->recipe.store.is_known || source->has_alias);
+}
+
 /* Where the fragment goes on after its latest instruction, or zero. */
 static addr_t successor(const struct jit_source *source, const struct shape *shape)
 {
 	const struct insn *insn = &source->insns[source->count - 1];
 
-	/* A store could overwrite the instructions that follow it. */
-	if (source->may_change &&
-	    (shape->writes_elsewhere || (shape->writes_stack && source->is_on_stack)))
+	if (may_overwrite_unseen(source, shape))
 		return 0;
 	if (insn->kind <= INSN_CONDITIONAL)
 		return insn_end(insn);
@@ -73,8 +79,8 @@ void jit_read(const struct jit *jit, struct jit_source *source)
 	source->count = source->descriptor_count = 0;
 	while (address - source->start < source->size && source->count < JIT_MAX_INSNS) {
 		size_t offset = address - source->start;
-		const struct shape *shape =
-			shapes_find(jit->shapes, source->bytes + offset, source->size - offset);
+		const struct shape *shape = shapes_find(jit->shapes, source->bytes + offset,
+							source->size - offset, source->may_change);
 
 		if (!shape || !add_insn(source, shape, address) ||
 		    !(address = successor(source, shape)))

@@ -10,18 +10,21 @@ enum {
 	VEX_SHORT = 0xc5,
 	OPCODE_LOAD_SEGMENT = 0x8e,
 	OPCODE_POP_GS = 0xa9,
+	WIDEST_OPERAND = 512,
+	ROOTS = 2, /* for code that cannot change, and code that may */
 	MOST_NODES = 1 << 13,
-	SLOTS = 1 << 13,
+	SLOTS = 1 << 14,
 	IS_SHAPE = MOST_NODES,
 };
 
 /* A tree with a level for each byte. A link is zero, a node's index, or IS_SHAPE plus a slot's. */
 struct shapes {
-	size_t last_node, count;
+	size_t inner_nodes, count;
 	uint16_t nodes[MOST_NODES][UINT8_MAX + 1];
 	struct shape slots[SLOTS]; /* by hash; a size of zero marks a free one */
 };
 
+/* A bit for the general register that `part` belongs to, if any. */
 static unsigned bit_of(ZydisRegister part)
 {
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
@@ -31,30 +34,83 @@ static unsigned bit_of(ZydisRegister part)
 		       : 0;
 }
 
-static void study_operands(const ZydisDecodedOperand *operands, size_t count, struct shape *shape)
+static bool is_written(const ZydisDecodedOperand *operand)
+{
+	return operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+}
+
+/* Returns the registers that it writes. */
+static unsigned study_registers(const ZydisDecodedOperand *operands, size_t count,
+				struct jit_recipe *recipe)
 {
 	unsigned named = 0, written = 0;
 
 	for (const ZydisDecodedOperand *operand = operands; operand < operands + count; operand++) {
-		bool is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 			unsigned bit = bit_of(operand->reg.value);
 
 			named |= bit;
-			written |= is_written ? bit : 0;
+			written |= is_written(operand) ? bit : 0;
 		} else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
 			named |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
-			if (operand->mem.base == ZYDIS_REGISTER_RSP)
-				shape->writes_stack |= is_written;
-			else
-				shape->writes_elsewhere |= is_written;
 		}
 	}
-	shape->recipe.names_r11 = named & 1U << R11;
-	shape->recipe.writes_r11 = written & 1U << R11;
+	recipe->names_r11 = named & 1U << R11;
+	recipe->writes_r11 = written & 1U << R11;
 	/* No instruction with a relative operand uses all three. */
-	shape->recipe.spare = (uint8_t)(RBP + __builtin_ctz(~named >> RBP));
+	recipe->spare = (uint8_t)(RBP + __builtin_ctz(~named >> RBP));
+	return written;
+}
+
+/* Whether the registers that it leaves behind say where it wrote. A bit's number can reach far. */
+static bool is_plain_store(const ZydisDecodedInstruction *decoded,
+			   const ZydisDecodedOperand *operand, const struct jit_recipe *recipe)
+{
+	unsigned base = bit_of(operand->mem.base);
+
+	return operand->encoding == ZYDIS_OPERAND_ENCODING_MODRM_RM &&
+	       operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->size > 0 &&
+	       operand->size <= WIDEST_OPERAND && !recipe->has_fs && !recipe->has_short_address &&
+	       decoded->meta.category != ZYDIS_CATEGORY_BITBYTE &&
+	       decoded->meta.category != ZYDIS_CATEGORY_AMX_TILE && base &&
+	       !(recipe->written & (base | bit_of(operand->mem.index)));
+}
+
+static void study_store(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand,
+			struct shape *shape)
+{
+	struct jit_store *store = &shape->recipe.store;
+
+	if (operand->mem.base == ZYDIS_REGISTER_RSP) {
+		shape->writes_stack = true;
+		return;
+	}
+	store->is_known =
+		!shape->writes_elsewhere && is_plain_store(decoded, operand, &shape->recipe);
+	shape->writes_elsewhere = true;
+	if (!store->is_known)
+		return;
+	store->base = (uint8_t)ZydisRegisterGetId(operand->mem.base);
+	store->displacement_at = decoded->raw.disp.size == 32 ? decoded->raw.disp.offset : 0;
+	store->has_index = operand->mem.index != ZYDIS_REGISTER_NONE;
+	if (store->has_index) {
+		store->index = (uint8_t)ZydisRegisterGetId(operand->mem.index);
+		store->scale_bits = decoded->raw.sib.scale;
+	}
+}
+
+static void study_operands(const ZydisDecodedInstruction *decoded,
+			   const ZydisDecodedOperand *operands, bool may_change,
+			   struct shape *shape)
+{
+	unsigned written = study_registers(operands, decoded->operand_count, &shape->recipe);
+
+	if (!may_change)
+		return;
+	shape->recipe.written = (uint16_t)written;
+	for (size_t i = 0; i < decoded->operand_count; i++)
+		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY && is_written(&operands[i]))
+			study_store(decoded, &operands[i], shape);
 }
 
 /* Whether it would show or disturb our GS, or has a hidden target. */
@@ -139,7 +195,7 @@ static size_t key_size(const ZydisDecodedInstruction *decoded)
 }
 
 /* Returns the size of its key, or zero if it is no instruction. */
-static size_t study(const uint8_t *code, size_t size, struct shape *shape)
+static size_t study(const uint8_t *code, size_t size, bool may_change, struct shape *shape)
 {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
@@ -150,18 +206,19 @@ static size_t study(const uint8_t *code, size_t size, struct shape *shape)
 	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
 		return 0;
 	x86_classify(&decoded, 0, &insn);
-	*shape = (struct shape){ .size = insn.size,
-				 .kind = insn.kind,
-				 .must_run_in_place = must_run_in_place(&decoded, insn.kind),
-				 .recipe.pops_flags = decoded.mnemonic == ZYDIS_MNEMONIC_POPF ||
-						      decoded.mnemonic == ZYDIS_MNEMONIC_POPFQ };
+	memset(shape, 0, sizeof(*shape)); /* its padding is compared too */
+	shape->size = insn.size;
+	shape->kind = insn.kind;
+	shape->must_run_in_place = must_run_in_place(&decoded, insn.kind);
+	shape->recipe.pops_flags =
+		decoded.mnemonic == ZYDIS_MNEMONIC_POPF || decoded.mnemonic == ZYDIS_MNEMONIC_POPFQ;
 	study_prefixes(&decoded, shape);
 	if (decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM)
 		study_modrm(&decoded, code, shape);
 	study_immediate(&decoded, shape);
 	/* The routine that makes system calls sees to their registers. */
 	if (insn.kind != INSN_SYSCALL)
-		study_operands(operands, decoded.operand_count, shape);
+		study_operands(&decoded, operands, may_change, shape);
 	return key_size(&decoded);
 }
 
@@ -174,25 +231,26 @@ static size_t slot_for(struct shapes *shapes, const struct shape *shape)
 	for (slot %= SLOTS; shapes->slots[slot].size > 0; slot = (slot + 1) % SLOTS)
 		if (memcmp(&shapes->slots[slot], shape, sizeof(*shape)) == 0)
 			return slot;
-	shapes->slots[slot] = *shape;
+	memcpy(&shapes->slots[slot], shape, sizeof(*shape));
 	shapes->count++;
 	return slot;
 }
 
-static const struct shape *learn(struct shapes *shapes, const uint8_t *code, size_t size)
+static const struct shape *learn(struct shapes *shapes, const uint8_t *code, size_t size,
+				 bool may_change)
 {
 	struct shape shape;
-	size_t key = study(code, size, &shape), node = 0, slot;
+	size_t key = study(code, size, may_change, &shape), node = may_change, slot;
 
 	if (key == 0)
 		return NULL;
-	if (shapes->count >= SLOTS / 2 || shapes->last_node + key >= MOST_NODES)
+	if (shapes->count >= SLOTS / 2 || ROOTS + shapes->inner_nodes + key > MOST_NODES)
 		memset(shapes, 0, sizeof(*shapes));
 	for (size_t i = 0; i + 1 < key; i++) {
 		uint16_t *link = &shapes->nodes[node][code[i]];
 
 		if (!*link)
-			*link = (uint16_t)++shapes->last_node;
+			*link = (uint16_t)(ROOTS + shapes->inner_nodes++);
 		node = *link;
 	}
 	slot = slot_for(shapes, &shape);
@@ -205,9 +263,10 @@ struct shapes *shapes_create(void)
 	return calloc(1, sizeof(struct shapes));
 }
 
-const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size)
+const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size,
+				bool may_change)
 {
-	unsigned link = 0;
+	unsigned link = may_change;
 
 	for (size_t i = 0; i < size && (link = shapes->nodes[link][code[i]]); i++) {
 		if (link >= IS_SHAPE) {
@@ -216,5 +275,5 @@ const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size
 			return shape->size <= size ? shape : NULL;
 		}
 	}
-	return learn(shapes, code, size);
+	return learn(shapes, code, size, may_change);
 }

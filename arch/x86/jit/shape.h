@@ -18,11 +18,12 @@ struct shape {
 	uint8_t kind;		      /* enum insn_kind */
 	struct address_field address; /* a branch's target, or what may be put in a pointer */
 	bool must_run_in_place;
-	bool writes_stack, writes_elsewhere;
+	bool writes_stack, writes_elsewhere; /* only in code that may change */
 };
 
 /* To be freed with free(). NULL if memory ran out. */
 struct shapes *shapes_create(void);
 
 /* Valid until the next call. NULL if the `size` bytes do not begin with an instruction. */
-const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size);
+const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size,
+				bool may_change);

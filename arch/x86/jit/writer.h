@@ -152,3 +152,17 @@ void put_copy(struct writer *writer, const struct insn *insn, const struct jit_r
 /* Loads the target of an indirect jump or call into r10. */
 void put_target_load(struct writer *writer, const struct insn *insn,
 		     const struct jit_recipe *recipe, const uint8_t *code);
+
+/* The registers that are known to point far from the fragment, each with some displacement. */
+struct checked_stores {
+	unsigned bases;
+	int32_t displacements[16];
+};
+
+/* Takes the next instruction. False if it is no store, or an earlier check covers it. */
+bool store_needs_check(struct checked_stores *checked, const struct jit_recipe *recipe,
+		       const uint8_t *code);
+
+/* Spills rcx, and branches if the store just made was near `start`. Returns the branch's site. */
+uint32_t put_store_check(struct writer *writer, const struct jit_store *store, const uint8_t *code,
+			 addr_t start);

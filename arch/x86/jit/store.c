@@ -1,0 +1,55 @@
+/* The check that a store has not overwritten the rest of its own fragment. */
+#include <stdlib.h>
+
+#include "arch/x86/jit/writer.h"
+
+enum {
+	NEAR = 1 << 15, /* each way from the fragment's start */
+	SHARED_REACH = NEAR - JIT_STORE_REACH - JIT_MAX_SPAN,
+	MODRM_SIB_AND_32 = 0x84,
+	SIB_NO_INDEX = RSP,
+};
+
+static int32_t displacement_of(const struct jit_store *store, const uint8_t *code)
+{
+	int32_t displacement = 0;
+
+	if (store->displacement_at)
+		memcpy(&displacement, code + store->displacement_at, sizeof(displacement));
+	return displacement;
+}
+
+bool store_needs_check(struct checked_stores *checked, const struct jit_recipe *recipe,
+		       const uint8_t *code)
+{
+	const struct jit_store *store = &recipe->store;
+	int32_t displacement = displacement_of(store, code);
+
+	checked->bases &= ~recipe->written;
+	if (!store->is_known || store->has_index)
+		return store->is_known;
+	if (checked->bases & 1U << store->base &&
+	    llabs((int64_t)displacement - checked->displacements[store->base]) <= SHARED_REACH)
+		return false;
+	checked->bases |= 1U << store->base;
+	checked->displacements[store->base] = displacement;
+	return true;
+}
+
+/* Only the low half of the address counts, since a false alarm does no harm. */
+uint32_t put_store_check(struct writer *writer, const struct jit_store *store, const uint8_t *code,
+			 addr_t start)
+{
+	unsigned index = store->has_index ? store->index : SIB_NO_INDEX;
+
+	put_spill(writer, RCX);
+	PUT(writer, REX | (index > RDI ? REX_X : 0) | (store->base > RDI ? REX_B : 0), OPCODE_LEA,
+	    MODRM_SIB_AND_32 | RCX << 3,
+	    store->scale_bits << 6 | (index & 7) << 3 | (store->base & 7));
+	put_32(writer, (uint32_t)displacement_of(store, code) - (start - NEAR));
+	PUT(writer, PREFIX_OPERAND_SIZE, 0xb8 | RCX, 0, 0); /* mov $0, %cx */
+	/* `jrcxz` has only a short form. Its jump hides in a long `nop`, so nothing skips it. */
+	PUT(writer, OPCODE_JRCXZ, 3, OPCODE_ESCAPE, 0x1f, MODRM_SIB_AND_32, OPCODE_JUMP);
+	put_32(writer, 0);
+	return writer_offset(writer) - sizeof(uint32_t);
+}
