@@ -82,6 +82,7 @@ libstub_a_SOURCES += \
 	server/process/loss.c server/process/loss.h \
 	server/process/mappings.c server/process/mappings.h \
 	server/process/padding.c server/process/padding.h \
+	server/process/pagemap.c server/process/pagemap.h \
 	server/process/process.c server/process/process.h \
 	server/process/react.c server/process/react.h \
 	server/process/registers.c server/process/registers.h \

@@ -66,8 +66,20 @@ static bool is_blank(const struct buffer *memory)
 				     memcmp(memory->data, memory->data + 1, memory->size - 1) == 0);
 }
 
-static int add_chunks(struct survey *survey, struct range range)
+/* Some runtimes reserve gigabytes for code. Chunks keep their bounds, so that they can be shared.
+ */
+static int skip_untouched_chunks(struct survey *survey, struct range *range)
 {
+	struct range rest = *range;
+	int status = target_skip_untouched(survey->code->fetcher.target, &rest, survey->error);
+
+	range->start += (rest.start - range->start) / CHUNK_SIZE * CHUNK_SIZE;
+	return status;
+}
+
+static int add_chunks(struct survey *survey, const struct code_mapping *mapping)
+{
+	struct range range = mapping->range;
 	int status = 0;
 
 	while (status == 0 && range_size(range) > 0) {
@@ -76,9 +88,11 @@ static int add_chunks(struct survey *survey, struct range range)
 		status = read_memory(survey, chunk);
 		if (survey->memory.size == 0)
 			break;
+		range.start = chunk.end;
 		if (status == 0 && !is_blank(&survey->memory))
 			status = add_copy(survey, (struct region){ .range = chunk });
-		range.start = chunk.end;
+		else if (status == 0 && mapping->inode == 0)
+			status = skip_untouched_chunks(survey, &range);
 	}
 	return status;
 }
@@ -201,7 +215,7 @@ static int add_mapping(struct survey *survey, struct code_mapping mapping, const
 	if (mapping.equals_image)
 		return add_region(survey, region);
 	return mapping.image && survey->memory.size > 0 ? add_copy(survey, region)
-							: add_chunks(survey, mapping.range);
+							: add_chunks(survey, &mapping);
 }
 
 static int take_line(struct survey *survey, const char *text)

@@ -315,6 +315,23 @@ int target_read_memory(struct target *target, struct range range, struct buffer 
 }
 
 /* Three ints start a siginfo, and the address follows at its own alignment. */
+int target_skip_untouched(struct target *target, struct range *range, struct error *error)
+{
+	struct remote *remote = &target->remote;
+	int status = remote_ask(remote, error, "qUntouched:%" PRIx64 ",%" PRIx64, range->start,
+				range_size(*range));
+	struct scanner reply = remote_reply(remote);
+	addr_t end;
+
+	if (status < 0)
+		return target_refused(status) || status == -ENOTSUP ? 0 : status;
+	if (!scan_char(&reply, 'U') || !scan_hex(&reply, &end) || !scan_end(&reply) ||
+	    end < range->start || end > range->end)
+		return remote_bad_reply(remote, "qUntouched", error);
+	range->start = end;
+	return 0;
+}
+
 bool target_read_fault(struct target *target, addr_t *address)
 {
 	size_t size = target->cpu->pointer_size, offset = roundup(3 * sizeof(int32_t), size);

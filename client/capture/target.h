@@ -77,6 +77,9 @@ int target_read_pc(struct target *target, addr_t *pc, struct error *error);
 int target_read_memory(struct target *target, struct range range, struct buffer *out,
 		       struct error *error);
 
+/* Moves the start of `range`, of private anonymous memory, past some that was never used. */
+int target_skip_untouched(struct target *target, struct range *range, struct error *error);
+
 /* The address that the thread's signal complains of. False if the signal is not a fault. */
 bool target_read_fault(struct target *target, addr_t *address);
 

@@ -4,6 +4,7 @@
 #include "protocol/codec.h"
 #include "server/packets/dispatch.h"
 #include "server/packets/traceframes.h"
+#include "server/process/pagemap.h"
 
 enum {
 	CRC_POLYNOMIAL = 0x04c11db7,
@@ -157,6 +158,20 @@ static int handle_crc(struct session *session, struct scanner *args, struct buff
 	return 0;
 }
 
+static int handle_untouched(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	struct thread *thread = session_live_thread(session);
+	struct range range;
+	int status;
+
+	if (!scan_char(args, ':') || !scan_range(args, &range) || !scan_end(args))
+		return -EINVAL;
+	status = thread ? pagemap_skip_untouched(thread->tid, &range) : -ESRCH;
+	if (status == 0)
+		buffer_printf(reply, "U%" PRIx64, range.start);
+	return status;
+}
+
 const struct packet memory_packets[] = {
 	{ "m", handle_read_hex },
 	{ "x", handle_read_binary },
@@ -164,5 +179,6 @@ const struct packet memory_packets[] = {
 	{ "X", handle_write_binary },
 	{ "qSearch:memory", handle_search },
 	{ "qCRC", handle_crc },
+	{ "qUntouched", handle_untouched },
 	{ 0 },
 };

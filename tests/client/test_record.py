@@ -99,6 +99,12 @@ def test_generated_code_is_kept_as_it_ran(recorded, folder, trace_format):
         "nop", "ret", "nop", "nop", "ret", "nop", "nop", "nop", "ret"]
 
 
+def test_code_in_a_vast_reserve_is_kept(recorded, folder):
+    tracectl("record", "-o", folder, recorded, "sparse", 64)
+    listed = entries(folder, "--instructions")
+    assert [entry["text"] for entry in listed if entry["module"] is None] == ["ret"] * 3
+
+
 def test_a_signal_between_pieces_is_no_gap(recorded, folder, trace_format):
     tracectl("record", "-o", folder, "--format", trace_format, recorded, "signal_between")
     seen = functions(folder)

@@ -13,6 +13,7 @@ NO_PID = "7ffffff0"  # above the largest pid that Linux allows
 WITH_NUMBERS = """
     m@,1 m0,@ x@,1 M@,1:00 M0,@:00 X@,1:a p@ P@=00 Z0,@,1 Z2,1000,@ z0,@,1 Z0,1000,1;X@,27 Hg@
     Hgp@.1 T@ c@ C@ S@ vCont;c:@ vCont;C@ vCont;r@,1 D;@ vKill;@ vAttach;@ qAttached:@ qCRC:@,1
+    qUntouched:@,1 qUntouched:0,@
     qSearch:memory:@;1;a qXfer:auxv:read::@,1 qXfer:auxv:read::0,@ qXfer:exec-file:read:@:0,1
     qXfer:siginfo:write::@:a qGetTLSAddr:@,0,0 Qbtrace-conf:bts:size=0x@ QPassSignals:@
     QCatchSyscalls:1;@ QNonStop:@ QTDP:@:1000:E:0:0 QTDP:1:@:E:0:0 QTDV:@:0:0:61 QTFrame:@

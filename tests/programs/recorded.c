@@ -225,6 +225,21 @@ static long generated(void)
 	return munmap(code, 4096);
 }
 
+/* Code at the start, in the middle and at the end of as many gigabytes as the argument says. */
+static long sparse(void)
+{
+	size_t half = strtoul(arguments[0], NULL, 10) << 29;
+	unsigned char *code = mmap(NULL, 2 * half + 1, PROT_READ | PROT_WRITE | PROT_EXEC,
+				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	REQUIRE(code != MAP_FAILED);
+	for (size_t i = 0; i < 3; i++) {
+		code[i * half] = 0xc3; /* ret */
+		((void (*)(void))(code + i * half))();
+	}
+	return 0;
+}
+
 static void *run_new_code(void)
 {
 	unsigned char *code =
@@ -269,4 +284,4 @@ static long silent_stretch(void)
 RUN_CASES(CASE(signal_between), CASE(silent_stretch), CASE(tree), CASE(handled), CASE(escaped),
 	  CASE(fault), CASE(assertion), CASE(overflow), CASE(threads), CASE(leader_exits),
 	  CASE(exec), CASE(exec_in_thread), CASE(forked), CASE(killed), CASE(echo), CASE(waiting),
-	  CASE(generated))
+	  CASE(generated), CASE(sparse))
