@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "server/agent/agent.h"
 #include "server/process/breakpoint.h"
 #include "server/process/registers.h"
 #include "server/process/tracer.h"
@@ -27,18 +28,13 @@ static void print(void *thread UNUSED, const char *text, size_t size)
 	fflush(stdout);
 }
 
-struct agent_env hit_agent_env(struct thread *thread)
-{
-	return (struct agent_env){ .context = thread,
-				   .read_memory = read_memory,
-				   .read_register = read_register,
-				   .print = print };
-}
-
 /* Runs the client's conditions and commands. One that fails is left for the client to judge. */
 static bool concerns_client(struct thread *thread, const struct breakpoint_actions *actions)
 {
-	struct agent_env env = hit_agent_env(thread);
+	struct agent_env env = { .context = thread,
+				 .read_memory = read_memory,
+				 .read_register = read_register,
+				 .print = print };
 	uint64_t is_true = actions->conditions.count == 0;
 	struct error error;
 

@@ -1,7 +1,6 @@
 /* What happens when a thread reaches one of our breakpoints. */
 #pragma once
 
-#include "server/agent/agent.h"
 #include "server/process/thread.h"
 
 /* The thread is stopped with its PC at the breakpoint. */
@@ -9,6 +8,3 @@ void hit_breakpoint(struct thread *thread);
 
 /* The thread has a signal. If its instruction faulted, another try at it is another hit. */
 void hit_note_signal(struct thread *thread);
-
-/* Lets agent expressions read a stopped thread's registers and memory. The context is `thread`. */
-struct agent_env hit_agent_env(struct thread *thread);

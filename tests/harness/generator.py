@@ -136,5 +136,5 @@ def generate(seed, size=300):
         '.section .note.GNU-stack, "", @progbits',
         ".bss; .balign 64; state: .zero 512; counter: .zero 4",
         f"{section}; generated:", *generator.opening(), generator.code(size), *closing(),
-        "generated_end: ud2", "" if seed % 3 else ".globl writable_end; .balign 4096; writable_end:",
-        ""])
+        "generated_end: ud2",
+        "" if seed % 3 else ".globl writable_end; .balign 4096; writable_end:", ""])
