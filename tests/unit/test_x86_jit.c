@@ -80,7 +80,7 @@ TEST(registers_in_use)
 		assert_int_equal(recipe.writes_r11, cases[i].writes_r11);
 		assert_int_equal(recipe.spare, cases[i].spare);
 	}
-	free(shapes);
+	shapes_free(shapes);
 }
 
 enum outcome {

@@ -1,6 +1,6 @@
 #include "arch/x86/jit/shape.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "arch/x86/decode.h"
 #include "arch/x86/jit/writer.h"
@@ -258,9 +258,19 @@ static const struct shape *learn(struct shapes *shapes, const uint8_t *code, siz
 	return &shapes->slots[slot];
 }
 
+/* Most of it is never used, and calloc() may touch it all. */
 struct shapes *shapes_create(void)
 {
-	return calloc(1, sizeof(struct shapes));
+	void *shapes = mmap(NULL, sizeof(struct shapes), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return shapes == MAP_FAILED ? NULL : shapes;
+}
+
+void shapes_free(struct shapes *shapes)
+{
+	if (shapes)
+		munmap(shapes, sizeof(*shapes));
 }
 
 const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size,

@@ -21,8 +21,9 @@ struct shape {
 	bool writes_stack, writes_elsewhere; /* only in code that may change */
 };
 
-/* To be freed with free(). NULL if memory ran out. */
+/* NULL if memory ran out. */
 struct shapes *shapes_create(void);
+void shapes_free(struct shapes *shapes);
 
 /* Valid until the next call. NULL if the `size` bytes do not begin with an instruction. */
 const struct shape *shapes_find(struct shapes *shapes, const uint8_t *code, size_t size,

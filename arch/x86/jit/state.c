@@ -1,6 +1,4 @@
 /* Moving a thread into translated code, and out of it. */
-#include <stdlib.h>
-
 #include "arch/jit.h"
 #include "arch/x86/general.h"
 #include "arch/x86/jit/runtime.h"
@@ -48,7 +46,7 @@ bool jit_init(struct jit *jit, uint8_t *view, addr_t base, size_t ring_words)
 
 void jit_free(struct jit *jit)
 {
-	free(jit->shapes);
+	shapes_free(jit->shapes);
 }
 
 uint32_t jit_dispatch_miss(void)
