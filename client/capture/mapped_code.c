@@ -66,8 +66,7 @@ static bool is_blank(const struct buffer *memory)
 				     memcmp(memory->data, memory->data + 1, memory->size - 1) == 0);
 }
 
-/* Some runtimes reserve gigabytes for code. Chunks keep their bounds, so that they can be shared.
- */
+/* Some runtimes reserve gigabytes for code. Chunks keep their bounds, to be shared. */
 static int skip_untouched_chunks(struct survey *survey, struct range *range)
 {
 	struct range rest = *range;
@@ -312,7 +311,6 @@ void mapped_code_release(struct mapped_code *code, struct code_map *map)
 
 void mapped_code_free(struct mapped_code *code)
 {
-
 	mapped_code_release(code, code->map);
 	hash_drain(file, code->files)
 		free(file);

@@ -215,7 +215,6 @@ int probes_update(struct probes *probes, const struct code_map *map, struct erro
 
 int probes_withdraw(struct probes *probes, struct range range, struct error *error)
 {
-
 	size_t kept = 0;
 
 	array_for_each(searched, &probes->searched)

@@ -314,7 +314,6 @@ int target_read_memory(struct target *target, struct range range, struct buffer 
 	return 0;
 }
 
-/* Three ints start a siginfo, and the address follows at its own alignment. */
 int target_skip_untouched(struct target *target, struct range *range, struct error *error)
 {
 	struct remote *remote = &target->remote;
@@ -332,6 +331,7 @@ int target_skip_untouched(struct target *target, struct range *range, struct err
 	return 0;
 }
 
+/* Three ints start a siginfo, and the address follows at its own alignment. */
 bool target_read_fault(struct target *target, addr_t *address)
 {
 	size_t size = target->cpu->pointer_size, offset = roundup(3 * sizeof(int32_t), size);

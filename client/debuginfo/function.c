@@ -69,7 +69,6 @@ static int find_all(Dwarf_Die *root, function_filter *accept, void *context, fun
 static bool is_settled_at_top(Dwarf_Die *unit, const struct name_pattern *name,
 			      Dwarf_Die *definition)
 {
-
 	bool is_named = false;
 	Dwarf_Die child;
 	addr_t entry;
@@ -131,7 +130,6 @@ static bool holds(struct function *function, void *address)
 
 int functions_at(struct module *module, addr_t address, function_list *found)
 {
-
 	const struct symbol *symbol;
 	Dwarf_Die outer;
 	addr_t end;

@@ -116,7 +116,6 @@ static void pass_break(struct history_sink *sink, const struct history_break *ca
 
 bool hit_places_settle(struct hit_places *places, struct history_sink *next)
 {
-
 	uint64_t time;
 
 	places->is_out_of_memory |= !array_reserve(&places->placed, places->hit_count);

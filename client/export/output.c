@@ -34,7 +34,6 @@ static void write_pending(struct output *output)
 
 int output_close(struct output *output, struct error *error)
 {
-
 	write_pending(output);
 	progress_end();
 	buffer_free(&output->pending);

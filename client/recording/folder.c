@@ -96,7 +96,6 @@ static int remove_entry(const char *path, const struct stat *status UNUSED, int 
 
 void folder_close(struct folder *folder)
 {
-
 	if (folder->destination)
 		nftw(folder->path, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
 	hash_drain(file, folder->files)

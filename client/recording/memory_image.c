@@ -65,7 +65,6 @@ DEFINE_FILL_HEADERS(64)
 int memory_image_store(struct folder *folder, const struct cpu *cpu, addr_t address,
 		       const struct buffer *code, struct stored_file **file, struct error *error)
 {
-
 	char name[64], page[MEMORY_IMAGE_OFFSET] = { 0 };
 	struct folder_writer writer;
 	int status;

@@ -123,13 +123,8 @@ void block_table_sweep(struct block_table *table)
 
 void block_table_free(struct block_table *table)
 {
-	struct single *single = table->singles, *next;
-
-	HASH_CLEAR(hh, table->singles);
-	for (; single; single = next) {
-		next = single->hh.next;
+	hash_drain(single, table->singles)
 		free(single);
-	}
 	array_for_each(block, &table->blocks)
 		free(*block);
 	array_free(&table->blocks);

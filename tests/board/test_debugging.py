@@ -31,13 +31,20 @@ def test_breakpoints_and_threads(debug, assert_native_result):
     assert_native_result(gdb, argv)
 
 
+@pytest.fixture(params=["unrecorded", "recorded"])
+def debug_both_ways(request, debug):
+    def start(argv):
+        gdb = debug(argv)
+        if request.param == "recorded":
+            gdb.record("bts")
+        return gdb
+    return start
+
+
 @pytest.mark.short
-@pytest.mark.parametrize("recording", [False, True])
-def test_watchpoint(debug, assert_native_result, recording):
+def test_watchpoint(debug_both_ways, assert_native_result):
     argv = ["portable", "writes"]
-    gdb = debug(argv)
-    if recording:
-        gdb.record("bts")
+    gdb = debug_both_ways(argv)
     assert "Hardware watchpoint" in gdb.run("watch watched")
     for value in 4, 7:
         gdb.run("continue")
@@ -102,12 +109,9 @@ def test_registers_after_a_system_call(debug):
     assert gdb.finish_program() == 0 and gdb.stub.stdout == "keeps_x7: 0\n"
 
 
-@pytest.mark.parametrize("recording", [False, True])
-def test_blocked_sigtrap_keeps_its_handler(debug, assert_native_result, recording):
+def test_blocked_sigtrap_keeps_its_handler(debug_both_ways, assert_native_result):
     argv = ["portable", "blocks_sigtrap"]
-    gdb = debug(argv)
-    if recording:
-        gdb.record("bts")
+    gdb = debug_both_ways(argv)
     gdb.run_to("leaf")
     gdb.run_to("done")
     assert_native_result(gdb, argv)

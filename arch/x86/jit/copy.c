@@ -1,4 +1,5 @@
 /* Copying an instruction so that a RIP-relative operand still means what it did. */
+#include "arch/x86/jit/shape.h"
 #include "arch/x86/jit/writer.h"
 
 enum {
@@ -13,10 +14,7 @@ enum {
 static addr_t relative_operand(const struct insn *insn, const struct jit_recipe *recipe,
 			       const uint8_t *code)
 {
-	int32_t distance;
-
-	memcpy(&distance, code + recipe->modrm_at + 1, sizeof(distance));
-	return insn_end(insn) + (addr_t)(int64_t)distance;
+	return insn_end(insn) + (addr_t)signed_32_at(code + recipe->modrm_at + 1);
 }
 
 /* The distance to `operand` from the end of an instruction of `size` bytes written next. */

@@ -9,15 +9,12 @@ enum {
 
 static addr_t value_of(const uint8_t *code, struct address_field field)
 {
-	int32_t narrow;
 	addr_t wide;
 
 	if (field.size == sizeof(int8_t))
 		return (addr_t)(int64_t)(int8_t)code[field.at];
-	if (field.size == sizeof(narrow)) {
-		memcpy(&narrow, code + field.at, sizeof(narrow));
-		return (addr_t)(int64_t)narrow;
-	}
+	if (field.size == sizeof(int32_t))
+		return (addr_t)signed_32_at(code + field.at);
 	memcpy(&wide, code + field.at, sizeof(wide));
 	return wide;
 }
@@ -44,8 +41,10 @@ static bool add_insn(struct jit_source *source, const struct shape *shape, addr_
 			(shape->address.is_relative ? insn_end(insn) : 0);
 	if (!insn_has_target(insn))
 		note_descriptor(source, named);
-	else if (jit_is_wild(insn->target = named))
+	else if (jit_is_wild(named))
 		return false;
+	else
+		insn->target = named;
 	source->recipes[source->count++] = shape->recipe;
 	return true;
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "arch/jit.h"
 
 /* Where an instruction holds an address, as a signed number. Its size is zero if there is none. */
@@ -20,6 +22,14 @@ struct shape {
 	bool must_run_in_place;
 	bool writes_stack, writes_elsewhere; /* only in code that may change */
 };
+
+static inline int64_t signed_32_at(const uint8_t *bytes)
+{
+	int32_t value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
 
 /* NULL if memory ran out. */
 struct shapes *shapes_create(void);

@@ -1,6 +1,7 @@
 /* The check that a store has not overwritten the rest of its own fragment. */
 #include <stdlib.h>
 
+#include "arch/x86/jit/shape.h"
 #include "arch/x86/jit/writer.h"
 
 enum {
@@ -10,26 +11,22 @@ enum {
 	SIB_NO_INDEX = RSP,
 };
 
-static int32_t displacement_of(const struct jit_store *store, const uint8_t *code)
+static int64_t displacement_of(const struct jit_store *store, const uint8_t *code)
 {
-	int32_t displacement = 0;
-
-	if (store->displacement_at)
-		memcpy(&displacement, code + store->displacement_at, sizeof(displacement));
-	return displacement;
+	return store->displacement_at ? signed_32_at(code + store->displacement_at) : 0;
 }
 
 bool store_needs_check(struct checked_stores *checked, const struct jit_recipe *recipe,
 		       const uint8_t *code)
 {
 	const struct jit_store *store = &recipe->store;
-	int32_t displacement = displacement_of(store, code);
+	int64_t displacement = displacement_of(store, code);
 
 	checked->bases &= ~recipe->written;
 	if (!store->is_known || store->has_index)
 		return store->is_known;
 	if (checked->bases & 1U << store->base &&
-	    llabs((int64_t)displacement - checked->displacements[store->base]) <= SHARED_REACH)
+	    llabs(displacement - checked->displacements[store->base]) <= SHARED_REACH)
 		return false;
 	checked->bases |= 1U << store->base;
 	checked->displacements[store->base] = displacement;

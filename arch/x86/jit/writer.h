@@ -156,7 +156,7 @@ void put_target_load(struct writer *writer, const struct insn *insn,
 /* The registers that are known to point far from the fragment, each with some displacement. */
 struct checked_stores {
 	unsigned bases;
-	int32_t displacements[16];
+	int64_t displacements[16];
 };
 
 /* Takes the next instruction. False if it is no store, or an earlier check covers it. */
