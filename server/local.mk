@@ -200,7 +200,9 @@ libstub_a_SOURCES += \
 	server/travel/capture.c server/travel/capture.h \
 	server/travel/client_memory.c server/travel/client_memory.h \
 	server/travel/effects.c server/travel/effects.h \
+	server/travel/entry.c server/travel/entry.h \
 	server/travel/log.c server/travel/log.h \
+	server/travel/members.c server/travel/members.h \
 	server/travel/navigator.c server/travel/navigator.h \
 	server/travel/outputs.c server/travel/outputs.h \
 	server/travel/player.c server/travel/player.h \
@@ -211,6 +213,7 @@ libstub_a_SOURCES += \
 	server/travel/replay.c server/travel/replay.h \
 	server/travel/replica.c server/travel/replica.h \
 	server/travel/search.c server/travel/search.h \
+	server/travel/settle.c server/travel/settle.h \
 	server/travel/setup.c server/travel/setup.h \
 	server/travel/snapshot.c server/travel/snapshot.h \
 	server/travel/stage.c server/travel/stage.h \

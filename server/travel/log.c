@@ -38,7 +38,7 @@ void recording_expect(struct recording *recording, bool is_done)
 struct travel_thread *member_of(const struct thread *thread)
 {
 	return thread && thread->engine && thread->engine->is_outer
-		       ? CONTAINER_OF(thread->engine, struct travel_thread, engine)
+		       ? member_of_engine(thread->engine)
 		       : NULL;
 }
 

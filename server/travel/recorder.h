@@ -6,9 +6,6 @@
 /* All threads of the process are stopped. Its history begins when one is next resumed. */
 int recorder_start(struct recording *recording, struct process *process, struct error *error);
 
-/* Ends the recording and drops the history. Any thread that has not ended must be stopped. */
-void recorder_stop(struct recording *recording);
-
 /* The client is about to leave a stop, to which it may come back. */
 void recorder_note_client_stop(struct recording *recording);
 

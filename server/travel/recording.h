@@ -103,6 +103,11 @@ struct recording {
 	bool has_said_full;
 };
 
+static inline struct travel_thread *member_of_engine(struct engine *engine)
+{
+	return CONTAINER_OF(engine, struct travel_thread, engine);
+}
+
 static inline struct travel_area *member_area(const struct travel_thread *member)
 {
 	return travel_area_of(member->area.view);

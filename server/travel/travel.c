@@ -5,6 +5,7 @@
 #include "server/process/watchpoint.h"
 #include "server/travel/capture.h"
 #include "server/travel/log.h"
+#include "server/travel/members.h"
 #include "server/travel/recorder.h"
 
 enum {
@@ -124,7 +125,7 @@ void travel_stop(struct travel *travel)
 {
 	travel_end_visit(travel);
 	stage_close(&travel->navigator.player.stage);
-	recorder_stop(&travel->recording);
+	members_dismiss(&travel->recording);
 	travel->client_memory = (struct range){ 0 };
 	travel->pid = 0;
 }
