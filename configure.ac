@@ -61,6 +61,9 @@ AM_CONDITIONAL([ZYDIS], [test -n "$ZYDIS_LIBS"])
 AM_CONDITIONAL([LIBIPT], [test -n "$IPT_LIBS"])
 AM_CONDITIONAL([X86_TRANSLATOR], [test "$host_cpu" = x86_64 && test -n "$ZYDIS_LIBS"])
 AM_CONDITIONAL([TRANSLATOR], [test "$host_cpu" = aarch64 || test -z "$X86_TRANSLATOR_TRUE"])
+AM_COND_IF([X86_TRANSLATOR],
+  [NEED_LIBRARY([ZSTD_LIBS], [zstd], [ZSTD_compress2], [zstd.h], [libzstd-dev])
+   NEED_LIBRARY([XXHASH_LIBS], [xxhash], [XXH3_128bits], [xxhash.h], [libxxhash-dev])])
 AM_COND_IF([ZYDIS], [AC_DEFINE([HAVE_ZYDIS], [1], [Define if x86 code can be decoded.])])
 AM_COND_IF([LIBIPT],
   [AC_DEFINE([HAVE_LIBIPT], [1], [Define if Intel PT can be written in software, and read.])])

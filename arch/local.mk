@@ -103,6 +103,8 @@ if X86_TRANSLATOR
 libarch_a_SOURCES += \
 	arch/travel.h \
 	arch/x86/travel/dialect.c arch/x86/travel/dialect.h \
+	arch/x86/travel/extended.c \
+	arch/x86/travel/features.c \
 	arch/x86/travel/install.c \
 	arch/x86/travel/layout.h \
 	arch/x86/travel/routines.S arch/x86/travel/routines.h \

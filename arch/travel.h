@@ -15,6 +15,7 @@ enum {
 	TRAVEL_FILTER_SIZE = 1 << 16, /* see travel_filter_add() */
 	TRAVEL_LOG_SIZE = 1 << 20,
 	TRAVEL_MAX_VOLATILE = 255,
+	TRAVEL_BLOCK_LOG = 1 << 16, /* entries */
 	STEP_MAX_ACCESSES = 4,
 };
 
@@ -41,10 +42,20 @@ enum {
 	INPUT_REMAPS = 1 /* of a system call that changes mappings, which the stub must replay */
 };
 
+static inline size_t input_size(const struct input *input)
+{
+	return input->size & ~(uint32_t)INPUT_REMAPS;
+}
+
 struct call_input {
 	struct input input;
 	int64_t result;
 	uint64_t flags;
+};
+
+/* What a fragment logs as it starts, in a replay that `logs_blocks`. */
+struct block_start {
+	uint32_t id, counter;
 };
 
 /* One thread's memory. The program can write to it, so nothing in it is trusted. */
@@ -61,16 +72,23 @@ struct travel_area {
 	bool is_threaded;	/* another thread may run while this one is in a system call */
 	bool is_contended;	/* one is waiting to, so a call that may block wakes the stub */
 	bool steps_calls;	/* the stub must see every system call */
+	uint32_t block_count;	/* in `blocks`, which wraps */
 	_Alignas(64) uint8_t value[64];
 	_Alignas(4096) uint8_t extended[4096]; /* saved before such a call, if it `is_threaded` */
 	uint8_t filter[TRAVEL_FILTER_SIZE];
-	uint8_t scratch[TRAVEL_LOG_SIZE / 2];
+	union {
+		uint8_t scratch[TRAVEL_LOG_SIZE / 2];
+		struct block_start blocks[TRAVEL_BLOCK_LOG];
+	};
 	uint8_t log[TRAVEL_LOG_SIZE];
 };
 
 /* How a cache translates. A cache must be emptied when its mode changes. */
 struct travel_mode {
 	bool is_replay;
+	bool logs_blocks;      /* only a replay can */
+	bool is_portable;      /* the recording is to replay on other CPUs */
+	unsigned cpu_level;    /* as for travel_hide_features(), or zero */
 	bool checks_all_loads; /* and not only those of the vDSO and of the rseq area */
 	struct range vdso;
 };
@@ -142,6 +160,7 @@ void travel_advance_copy(struct general *general, uint64_t size);
 
 struct step_effects {
 	bool is_unpredictable; /* running it again may give another result */
+	bool is_feature_query;
 	bool repeats;
 	bool has_other_accesses; /* than those that are listed */
 	unsigned count;
@@ -155,6 +174,25 @@ struct step_effects {
 bool travel_study_step(const uint8_t *code, size_t size, const struct general *general,
 		       struct step_effects *effects);
 
+/*
+ * A feature query has changed `before` to `after`. Takes out of its answer all that the x86-64
+ * microarchitecture level, from 1 to 4, does not promise.
+ */
+void travel_hide_features(unsigned level, const struct general *before, struct general *after);
+
+/* Appends the mnemonic of the instruction and the extension that it is part of, if it decodes. */
+void travel_name_instruction(const uint8_t *code, size_t size, struct buffer *out);
+
+/* Appends TRAVEL_REGSET_EXTENDED in a form that is the same for every CPU. */
+void travel_pack_extended(const struct arch *arch, const uint8_t *set, struct buffer *out);
+
+/* Fills a zeroed set, but for the registers that this CPU lacks. False if the form is wrong. */
+bool travel_unpack_extended(const struct arch *arch, const uint8_t *packed, size_t size,
+			    uint8_t *set);
+
+/* Whether a thread has run, or been changed, between two readings of its registers. */
+bool travel_general_differs(const struct general *one, const struct general *other);
+
 /* A digest of the registers that a replay must reproduce. A call is free to change some. */
 uint64_t travel_digest(const struct general *general, bool is_at_call);
 
@@ -164,6 +202,7 @@ addr_t travel_thread_pointer(const struct general *general);
 
 /* Gives a thread that is at a system call the registers that follow it. */
 void travel_finish_call(struct general *general, int64_t result);
+void travel_finish_logged_call(struct general *general, const struct call_input *input);
 
 void travel_set_call_result(struct general *general, int64_t result);
 

@@ -2,7 +2,7 @@ bin_PROGRAMS += tracestub
 tracestub_SOURCES = server/main.c
 tracestub_LDADD = $(STUB_LIBS)
 
-STUB_LIBS = libstub.a libarch.a libcommon.a $(ZYDIS_LIBS) $(IPT_LIBS)
+STUB_LIBS = libstub.a libarch.a libcommon.a $(ZYDIS_LIBS) $(IPT_LIBS) $(ZSTD_LIBS) $(XXHASH_LIBS)
 
 noinst_LIBRARIES += libstub.a
 libstub_a_SOURCES = \
@@ -205,6 +205,7 @@ libstub_a_SOURCES += \
 	server/travel/members.c server/travel/members.h \
 	server/travel/navigator.c server/travel/navigator.h \
 	server/travel/outputs.c server/travel/outputs.h \
+	server/travel/placements.c server/travel/placements.h \
 	server/travel/player.c server/travel/player.h \
 	server/travel/position.c server/travel/position.h \
 	server/travel/ranges.c server/travel/ranges.h \
@@ -221,7 +222,8 @@ libstub_a_SOURCES += \
 	server/travel/travel.c server/travel/travel.h \
 	server/travel/turns.c server/travel/turns.h \
 	server/travel/undo.c server/travel/undo.h \
-	server/travel/volatile.c server/travel/volatile.h
+	server/travel/volatile.c server/travel/volatile.h \
+	server/travel/watchdog.c server/travel/watchdog.h
 else
 libstub_a_SOURCES += server/packets/no_travel.c
 endif

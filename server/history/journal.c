@@ -189,6 +189,21 @@ void journal_add_step(struct journal *journal, const struct block *block, addr_t
 	journal_collect_blocks(journal->table);
 }
 
+void journal_add_run(struct journal *journal, const struct block *block, unsigned count, addr_t next)
+{
+	struct insn last = block_insn(block, count - 1);
+
+	add_word(journal, WORD_BLOCK, block->id);
+	if (count < block->count && next == block_insn(block, count).address)
+		journal_add_exit(journal, EXIT_BEFORE | count, next);
+	else if (insn_has_target(&last) && next == block_exit_of(block, count - 1))
+		journal_add_exit(journal, count - 1, next);
+	else if (last.kind <= INSN_CONDITIONAL)
+		journal_add_exit(journal, block->count, next);
+	else
+		journal_add_note(journal, NOTE_ARRIVED_INDIRECTLY, next);
+}
+
 void journal_add_time(struct journal *journal, uint64_t nanoseconds)
 {
 	uint64_t time = nanoseconds >> TIMESTAMP_DROPPED_BITS;
@@ -276,16 +291,20 @@ static void mark_blocks(const struct journal *journal)
 	}
 }
 
-void journal_collect_blocks(struct block_table *table)
+void journals_sweep_blocks(struct block_table *table)
 {
 	struct journal *journal;
 
-	if (!block_table_is_crowded(table))
-		return;
 	DL_FOREACH(table->journals, journal)
 		if (journal->is_lent)
 			return;
 	DL_FOREACH(table->journals, journal)
 		mark_blocks(journal);
 	block_table_sweep(table);
+}
+
+void journal_collect_blocks(struct block_table *table)
+{
+	if (block_table_is_crowded(table))
+		journals_sweep_blocks(table);
 }

@@ -120,6 +120,10 @@ void journal_close(struct journal *journal);
 /* `block` is of one instruction, which led to `next`. If it is NULL, something unknown ran. */
 void journal_add_step(struct journal *journal, const struct block *block, addr_t next);
 
+/* The block's first `count` instructions ran, and led to `next`. */
+void journal_add_run(struct journal *journal, const struct block *block, unsigned count,
+		     addr_t next);
+
 /* Each closes the journal. A mark is a moment that a client can find by the number returned. */
 void journal_add_time(struct journal *journal, uint64_t nanoseconds);
 uint64_t journal_add_mark(struct journal *journal);
@@ -144,5 +148,6 @@ void journal_abandon(struct journal *journal, addr_t pc);
 /* The block that was entered last, if nothing says yet where it led. */
 const struct block *journal_open_block(const struct journal *journal);
 
-/* Frees the table's blocks that no journal names, if it is crowded. */
+/* Frees the table's blocks that no journal names. The second does so only if it is crowded. */
+void journals_sweep_blocks(struct block_table *table);
 void journal_collect_blocks(struct block_table *table);

@@ -196,6 +196,8 @@ void past_move(struct session *session, const struct move *move)
 	player->is_interrupted = is_interrupted;
 	player->context = session;
 	own->has_stop = travel_move(own->travel, move, &own->outcome);
+	if (!own->has_stop)
+		travel_end_visit(own->travel);
 	session->client.target = own->travel->is_in_past ? &past_target : &live_target;
 	if (own->has_stop && own->outcome.arrival == ARRIVED_INTERRUPTED)
 		own->has_been_interrupted = true;

@@ -21,6 +21,9 @@ struct held_file {
 	uint64_t device, inode; /* as in struct mapping */
 	int fd;
 	struct stat status;
+	char *path;
+	bool is_image;	/* a program or a library */
+	bool is_copied; /* the history does not depend on it; it is held for its symbols */
 };
 
 /* Starts zeroed. */
@@ -28,9 +31,19 @@ struct held_files {
 	ARRAY(struct held_file) all;
 };
 
-/* For BACKING_HELD_FILE, `*fd` gets the file, which `files` owns; or -1 if it is out of reach. */
+/* `*number` gets the file among `files`, or zero if it is not held, as when it is out of reach. */
 enum backing backing_of(struct held_files *files, pid_t tid, const struct mapping *mapping,
-			int *fd);
+			unsigned *number);
 
+/* Numbers count from one. */
+static inline struct held_file *held_file_at(const struct held_files *files, unsigned number)
+{
+	return &files->all.items[number - 1];
+}
+
+/* Takes the file, whose path it copies. Returns its number, or zero if memory ran out. */
+unsigned held_files_add(struct held_files *files, struct held_file file, const char *path);
+
+bool held_file_has_changed(const struct held_file *file);
 bool held_files_have_changed(const struct held_files *files);
 void held_files_free(struct held_files *files);

@@ -1,6 +1,5 @@
 #include "server/travel/capture.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
@@ -12,7 +11,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "server/process/breakpoint.h"
 #include "server/ptrace/inject.h"
 #include "server/ptrace/pagemap.h"
@@ -30,8 +28,6 @@ enum {
 	FEWEST_EVENTS = 1000,
 	SHARE_OF_LIMIT = 8,	      /* that one interval's log may take */
 	LONGEST_REAPING = 2000000000, /* in nanoseconds */
-	CLOSE_RANGE_CALL = 436,
-	CLOSE_AFTER_UNSHARING = 2,
 };
 
 /* A sanitizer's shadow memory would take minutes to scan. */
@@ -95,11 +91,17 @@ static void save_region(struct survey *survey, struct range range, int protectio
 static void save_mapping(struct survey *survey, const struct mapping *mapping, bool was_volatile)
 {
 	struct recording *recording = survey->recording;
-	int fd;
+	unsigned file = 0;
 	enum backing backing =
 		was_volatile ? BACKING_VOLATILE
-			     : backing_of(&recording->timeline.files, survey->tid, mapping, &fd);
+			     : backing_of(&recording->timeline.files, survey->tid, mapping, &file);
 
+	if (file) {
+		survey->has_failed |=
+			!array_push(&survey->snapshot->files,
+				    (struct placement){ 0, mapping->range, file, mapping->offset });
+		log_placement(recording, mapping, file);
+	}
 	/* It becomes volatile if it is made writable, so the stub must see that call. */
 	if (mapping->is_shared)
 		source_watch(&recording->cache.source, mapping->range);
@@ -198,7 +200,7 @@ bool capture_check(struct recording *recording, struct memory_check *check)
 	       run_survey(&(struct survey){ recording, thread->tracee.tid, .check = check });
 }
 
-static bool save_threads(struct recording *recording, struct snapshot *snapshot)
+bool capture_threads(struct recording *recording, thread_state_list *threads)
 {
 	struct travel_thread *member;
 
@@ -209,7 +211,7 @@ static bool save_threads(struct recording *recording, struct snapshot *snapshot)
 			continue;
 		state.extended = thread_is_stopped(member->thread) ? member_read_extended(member)
 								   : blob_retain(member->extended);
-		if (!state.extended || !array_push(&snapshot->threads, state)) {
+		if (!state.extended || !array_push(threads, state)) {
 			blob_release(state.extended);
 			return false;
 		}
@@ -276,38 +278,12 @@ static int fork_program(struct travel_thread *member, struct snapshot *snapshot)
 	return status;
 }
 
-static long close_files(struct replica *replica)
-{
-	long status = REPLICA_CALL(replica, CLOSE_RANGE_CALL, 0, UINT_MAX, CLOSE_AFTER_UNSHARING);
-	uint64_t count;
-
-	if (status != -ENOSYS && status != -EPERM)
-		return status;
-	status = REPLICA_CALL(replica, SYS_unshare, CLONE_FILES);
-	count = status_read(replica->pid).descriptor_slots;
-	for (uint64_t fd = 0; status == 0 && fd < count; fd++)
-		REPLICA_CALL(replica, SYS_close, fd);
-	return status;
-}
-
-/* The kernel ends snapshots first when memory runs out. */
-static void offer_to_oom_killer(pid_t pid)
-{
-	int fd = file_open(O_WRONLY, "/proc/%d/oom_score_adj", pid);
-
-	if (fd < 0)
-		return;
-	if (write(fd, "1000", strlen("1000")) < 0)
-		log_debug("time travel: cannot adjust a snapshot's OOM score");
-	close(fd);
-}
-
 /* It lets go of the program's files, shared memory, process group and breakpoints. */
 static int isolate(struct survey *survey)
 {
 	struct replica *replica = &survey->snapshot->replica;
 	struct space *space = survey->recording->space;
-	long status = close_files(replica);
+	long status = replica_close_files(replica);
 	uint8_t code[ARCH_MAX_BREAKPOINT_SIZE];
 
 	REPLICA_CALL(replica, SYS_setsid, 0);
@@ -320,7 +296,7 @@ static int isolate(struct survey *survey)
 							     space->arch->breakpoint_size) == 0)
 			memory_write(&replica->memory, (*breakpoint)->address, code,
 				     space->arch->breakpoint_size);
-	offer_to_oom_killer(replica->pid);
+	replica_offer_to_oom_killer(replica);
 	return (int)status;
 }
 
@@ -337,6 +313,7 @@ static void add_to_timeline(struct survey *survey)
 	recording->snapshot_cost = newest ? kept * COPY_ON_WRITE_COST : 0;
 	recording->resident_pages = survey->resident_pages;
 	recording->counts.snapshots++;
+	survey->snapshot->private_size = survey->resident_pages * PAGE_BYTES;
 	if (!timeline_add_snapshot(timeline, survey->snapshot,
 				   recording->needs_snapshot || survey->has_new_volatile)) {
 		recording_expect(recording, false);
@@ -366,7 +343,7 @@ static int take(struct travel_thread *member)
 	log_check(recording);
 	snapshot.rseq_fields = blob_read(&recording->space->memory,
 					 range_at(snapshot.rseq.address, snapshot.rseq.size));
-	status = run_survey(&survey) && save_threads(recording, &snapshot) ? 0 : -ENOMEM;
+	status = run_survey(&survey) && capture_threads(recording, &snapshot.threads) ? 0 : -ENOMEM;
 	status = status ?: fork_program(member, &snapshot) ?: isolate(&survey);
 	if (status == 0) {
 		add_to_timeline(&survey);
@@ -423,7 +400,7 @@ int capture_if_due(struct travel_thread *member, struct error *error)
 	uint64_t start = clock_now(), end;
 	int status;
 
-	if (!recording->needs_snapshot && !is_due(recording, start))
+	if (recording->is_abandoned || (!recording->needs_snapshot && !is_due(recording, start)))
 		return 0;
 	if (held_files_have_changed(&recording->timeline.files))
 		recording_start_afresh(recording, "a file that the program had mapped has changed");

@@ -21,11 +21,6 @@ enum {
 	ADVICE_COLLAPSE = 25,
 };
 
-static size_t read_space(void *space, addr_t address, void *data, size_t size)
-{
-	return space_read_some(space, address, data, size);
-}
-
 void effects_before_step(struct travel_thread *member)
 {
 	struct thread *thread = member->thread;
@@ -65,7 +60,7 @@ void effects_after_step(struct travel_thread *member, const struct stop *stop)
 
 	if (!member_read_general(member, &now) ||
 	    (stop->kind != STOP_STEP &&
-	     travel_digest(&now, false) == travel_digest(&member->known, false)))
+	     !travel_general_differs(&now, &member->known)))
 		return;
 	if (member->is_step_known && !step->is_unpredictable && !step->repeats &&
 	    !reads_volatile(member)) {
@@ -73,8 +68,13 @@ void effects_after_step(struct travel_thread *member, const struct stop *stop)
 		member->known = now;
 		return;
 	}
+	if (step->is_feature_query && recording->cpu_level)
+		travel_hide_features(recording->cpu_level, &member->known,
+				     registers_edit(&member->thread->tracee, REGSET_GENERAL));
 	for (unsigned i = 0; i < step->count; i++)
-		add_patch(member, &event, step->accesses[i].range);
+		if (step->accesses[i].is_written ||
+		    volatile_overlaps(member, step->accesses[i].range))
+			add_patch(member, &event, step->accesses[i].range);
 	log_state(member, &event, !step->repeats);
 	recording->needs_snapshot |= !member->is_step_known;
 }
@@ -82,13 +82,14 @@ void effects_after_step(struct travel_thread *member, const struct stop *stop)
 void effects_after_delivery(struct travel_thread *member)
 {
 	struct recording *recording = member->recording;
+	struct memory_source memory = memory_source_of_space(recording->space);
 	struct travel_event event = { .kind = TRAVEL_SIGNAL };
 	struct general now;
 	struct range frame;
 
 	if (!member_read_general(member, &now) || *travel_sp(&now) == *travel_sp(&member->known))
 		return;
-	frame = travel_signal_frame(&now, read_space, recording->space);
+	frame = travel_signal_frame(&now, memory.read, memory.context);
 	log_add_patch(recording, &event, frame);
 	if ((event.signal = malloc(sizeof(*event.signal))))
 		*event.signal = member->signal;
@@ -156,8 +157,12 @@ static bool log_new_mapping(struct travel_thread *member, struct travel_event *e
 		recording->may_have_unforked = true;
 		return false;
 	}
+	mapping.offset += range.start - mapping.range.start;
 	mapping.range = range;
-	backing = backing_of(&recording->timeline.files, tid, &mapping, &event->remap->fd);
+	backing = backing_of(&recording->timeline.files, tid, &mapping, &event->remap->file);
+	if (backing == BACKING_HELD_FILE && event->remap->file)
+		event->remap->fd = held_file_at(&recording->timeline.files, event->remap->file)->fd;
+	log_placement(recording, &mapping, event->remap->file);
 	if (mapping.is_shared)
 		source_watch(&recording->cache.source, range);
 	if (backing == BACKING_VOLATILE)
@@ -218,7 +223,7 @@ static bool log_remap(struct travel_thread *member, struct travel_event *event, 
 		return result != -ENOMEM || count == 0;
 	if (!(event->remap = malloc(sizeof(*event->remap))))
 		return false;
-	*event->remap = (struct remap){ *call, result, -1 };
+	*event->remap = (struct remap){ *call, result, .fd = -1 };
 	if (syscall_is(arch, call, "madvise"))
 		return log_advice(member, event);
 	if (syscall_is(arch, call, "mprotect")) {
@@ -229,6 +234,7 @@ static bool log_remap(struct travel_thread *member, struct travel_event *event, 
 	for (size_t i = 0; i < count; i++) {
 		volatile_remove(recording, ranges[i]);
 		source_unwatch(&recording->cache.source, ranges[i]);
+		log_placement(recording, &(struct mapping){ .range = ranges[i] }, 0);
 	}
 	if (syscall_is(arch, call, "mmap"))
 		return log_new_mapping(

@@ -63,6 +63,7 @@ static enum entry prepare_call(struct travel_thread *member, bool may_run)
 	struct syscall_call call = jit_next_syscall(&member->known);
 	struct thread *thread = member->thread;
 	const char *reason = reason_to_withdraw(member, &call);
+	enum syscall_effect effect = syscall_identify(thread_arch(thread), &call)->effect;
 
 	if (syscall_confinement(thread_arch(thread), &call) == CONFINES_CALLERS)
 		return give_up(member, may_run, "it intercepts system calls by their address");
@@ -75,8 +76,10 @@ static enum entry prepare_call(struct travel_thread *member, bool may_run)
 		members_withdraw(recording);
 		member->is_in_unmapped_call = true;
 		recording->unmapped_calls++;
-	} else if (syscall_identify(thread_arch(thread), &call)->effect == SYSCALL_ENDS_THREAD) {
+	} else if (effect == SYSCALL_ENDS_THREAD) {
 		effects_before_exit(member);
+	} else if (effect == SYSCALL_ENDS_PROCESS && recording->before_exit) {
+		recording->before_exit(member, (uint8_t)call.arguments[0]);
 	}
 	return step_inner(member, ENTRY_STEP);
 }

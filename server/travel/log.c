@@ -1,6 +1,7 @@
 #include "server/travel/log.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 
@@ -16,6 +17,8 @@ void recording_say(struct recording *recording, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(recording->last_notice.text), format, arguments);
 	va_end(arguments);
+	if (recording->is_quiet)
+		return;
 	log_notice("time travel: %s", text);
 	if (recording->notices.size < MOST_UNSENT_NOTICES)
 		buffer_printf(&recording->notices, "Time travel: %s.\n", text);
@@ -128,6 +131,21 @@ void log_add_patch(struct recording *recording, struct travel_event *event, stru
 	blob_release(blob);
 }
 
+void log_placement(struct recording *recording, const struct mapping *mapping, unsigned file)
+{
+	struct timeline *timeline = &recording->timeline;
+	bool is_code = file && (mapping->protection & PROT_EXEC) &&
+		       held_file_at(&timeline->files, file)->is_image;
+
+	/* The stub must see the call that unmaps it, even if none of it has run. */
+	if (is_code)
+		source_watch(&recording->cache.source, mapping->range);
+	recording_expect(recording,
+			 placements_note(&timeline->placements,
+					 (struct placement){ timeline->clock, mapping->range,
+							     is_code ? file : 0, mapping->offset }));
+}
+
 void log_progress(struct travel_thread *member, uint64_t clock)
 {
 	struct timeline *timeline = &member->recording->timeline;
@@ -156,7 +174,7 @@ void log_edits(struct travel_thread *member)
 
 	if (member->call_state != CALL_NONE || !member_read_general(member, &now))
 		return;
-	if (member->is_edited || travel_digest(&now, false) != travel_digest(&member->known, false))
+	if (member->is_edited || travel_general_differs(&now, &member->known))
 		log_state(member, &(struct travel_event){ .kind = TRAVEL_EDIT }, member->is_edited);
 	member->is_edited = false;
 }

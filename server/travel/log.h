@@ -31,6 +31,9 @@ void log_state(struct travel_thread *member, struct travel_event *event, bool wi
 /* Adds the program's present bytes in `range` to an event. */
 void log_add_patch(struct recording *recording, struct travel_event *event, struct range range);
 
+/* Notes a new mapping of a held file, or of none, if that changes which file's code is there. */
+void log_placement(struct recording *recording, const struct mapping *mapping, unsigned file);
+
 /* Moves the clock on to `clock`, and takes the inputs that the thread has logged until then. */
 void log_progress(struct travel_thread *member, uint64_t clock);
 

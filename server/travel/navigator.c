@@ -38,7 +38,7 @@ static struct interval *snapshot_for(const struct navigator *navigator, uint64_t
 	struct interval *interval = timeline_find(timeline_of(navigator), clock);
 
 	while (interval != timeline_of(navigator)->intervals && !interval->is_forced &&
-	       !replica_is_alive(&interval->snapshot.replica))
+	       !snapshot_is_usable(&interval->snapshot))
 		interval = interval->prev;
 	return interval;
 }
@@ -105,8 +105,14 @@ static bool is_best_start(const struct navigator *navigator, uint64_t clock)
 	       !checkpoint_within(navigator, current->clock + 1, clock);
 }
 
-/* Leaves checkpoints on the way, closer and closer together, for the moves back that may follow. */
-static int seek(struct navigator *navigator, uint64_t clock)
+uint64_t navigator_distance(const struct navigator *navigator, uint64_t clock)
+{
+	return clock - (is_best_start(navigator, clock) ? navigator->current->clock
+							: snapshot_for(navigator, clock)->start);
+}
+
+/* It leaves checkpoints on the way, closer and closer together, for the moves back that may follow. */
+int navigator_seek(struct navigator *navigator, uint64_t clock, bool is_interruptible)
 {
 	uint64_t reach = MAX(navigator->fork_time * TICKS_PER_NANOSECOND, SHORTEST_REACH);
 	struct player *player = &navigator->player;
@@ -119,11 +125,12 @@ static int seek(struct navigator *navigator, uint64_t clock)
 	while (status == 0 && clock - navigator->current->clock > 2 * reach) {
 		uint64_t gap = MAX((clock - navigator->current->clock) / CHECKPOINT_RATIO, reach);
 
-		if ((status = player_play(player, &navigator->current, clock - gap, NULL, false)) ==
-		    0)
+		status = player_play(player, &navigator->current, clock - gap, NULL,
+				     is_interruptible);
+		if (status == 0)
 			add_checkpoint(navigator);
 	}
-	return status ?: player_play(player, &navigator->current, clock, NULL, false);
+	return status ?: player_play(player, &navigator->current, clock, NULL, is_interruptible);
 }
 
 /* A run of single steps back gets longer and longer logs. */
@@ -138,7 +145,7 @@ static int step_back(struct navigator *navigator, uint64_t clock)
 	length = MAX(length, navigator->fork_time / UNDO_STEP_COST + 1);
 	navigator->undo_length = length = MIN(length, LONGEST_UNDO);
 	length = MIN(length, clock - snapshot_for(navigator, clock)->start);
-	return seek(navigator, clock - length)
+	return navigator_seek(navigator, clock - length, false)
 		       ?: undo_log_play(&navigator->undo, &navigator->player, &navigator->current,
 					clock);
 }
@@ -166,7 +173,8 @@ int navigator_go_to(struct navigator *navigator, uint64_t clock)
 	if (clock == navigator->last && navigator->is_live_at_last)
 		drop_current(navigator);
 	else
-		status = (clock + 1 == navigator->clock ? step_back : seek)(navigator, clock)
+		status = (clock + 1 == navigator->clock ? step_back(navigator, clock)
+							: navigator_seek(navigator, clock, false))
 				 ?: verify(navigator, clock);
 	if (status == 0)
 		navigator->clock = clock;
@@ -182,7 +190,7 @@ int navigator_forwards(struct navigator *navigator, uint64_t until, struct searc
 {
 	const struct hit *hit = &search->hit;
 	uint64_t end = MIN(until, navigator->last);
-	int status = seek(navigator, navigator->clock);
+	int status = navigator_seek(navigator, navigator->clock, false);
 
 	search->ends_at_first = true;
 	status = status ?: player_play(&navigator->player, &navigator->current, end, search, true);
@@ -212,7 +220,7 @@ int navigator_backwards(struct navigator *navigator, uint64_t until, struct sear
 	while (end > first && can_hit(navigator, search)) {
 		uint64_t floor = MAX(snapshot_for(navigator, end - 1)->start, first);
 		uint64_t start = end - floor > 2 * width ? end - width : floor;
-		int status = seek(navigator, start)
+		int status = navigator_seek(navigator, start, true)
 				     ?: player_play(&navigator->player, &navigator->current, end,
 						    search, true);
 

@@ -14,6 +14,7 @@
 enum {
 	BETWEEN_LOOKS = 20000000, /* in nanoseconds */
 	STOPS_BEFORE_SHARING = 64,
+	MOST_STALLS = 1000, /* stops at one moment; a few are for translating */
 	MOST_OUTPUT = 64 << 10,
 };
 
@@ -30,6 +31,26 @@ static int diverge(struct player *player, const struct replay *replay, const cha
 		  event ? event->clock : 0);
 	return error_set(&player->error, -EILSEQ, "a replay diverged by moment %" PRIu64 ": %s",
 			 replay->clock, how);
+}
+
+/* The instruction ran when it was recorded, so SIGILL means that this CPU is an older one. */
+static int explain_fault(struct player *player, struct replay *replay, int signal)
+{
+	addr_t pc = *travel_pc(&replay_thread(replay, replay->runner)->general);
+	uint8_t code[INSN_MAX_SIZE];
+	struct buffer name = { 0 };
+
+	if (signal == SIGILL)
+		travel_name_instruction(
+			code, memory_read(&replay->replica.memory, pc, code, sizeof(code)), &name);
+	if (name.size == 0)
+		return diverge(player, replay, "it faulted");
+	error_set(&player->error, -EILSEQ,
+		  "this CPU lacks the instruction %s, which the program ran at 0x%" PRIx64
+		  "; replay on a newer one, or record with --cpu",
+		  buffer_string(&name), pc);
+	buffer_free(&name);
+	return -EILSEQ;
 }
 
 static bool is_interrupted(struct player *player)
@@ -54,7 +75,9 @@ static int repeat(struct player *player, struct replay *replay, const struct tra
 	    *count < *travel_repeat_count(event->general))
 		return diverge(player, replay, "it is at another instruction");
 	*count -= *travel_repeat_count(event->general);
-	while (status == RUN_PAUSED && replay->clock == event->clock && !replay->is_spoiled)
+	for (int stalls = 0; status == RUN_PAUSED && replay->clock == event->clock &&
+			     !replay->is_spoiled && stalls < MOST_STALLS;
+	     stalls++)
 		status = stage_run(&player->stage, replay, event->clock + 1, search, &signal);
 	return status == RUN_AT_FAULT ? diverge(player, replay, "it faulted") : MIN(status, 0);
 }
@@ -62,7 +85,8 @@ static int repeat(struct player *player, struct replay *replay, const struct tra
 static int apply_event(struct player *player, struct replay *replay,
 		       const struct travel_event *event, struct search *search)
 {
-	const struct thread_state *runner = replay_thread(replay, replay->runner);
+	struct thread_state *runner = replay_thread(replay, replay->runner);
+	addr_t pc = runner ? *travel_pc(&runner->general) : 0;
 	int status = 0;
 
 	if (runner && event->digest &&
@@ -70,37 +94,31 @@ static int apply_event(struct player *player, struct replay *replay,
 		return diverge(player, replay, "its registers differ from the recording's");
 	if (runner && event->kind == TRAVEL_REPETITIONS)
 		status = repeat(player, replay, event, search);
-	search_patches(search, event);
 	if (status == 0 && (status = replay_apply(replay, event)) == -EILSEQ)
 		return diverge(player, replay,
 			       "its mappings or threads differ from the recording's");
+	search_patches(search, event, pc);
 	return status;
-}
-
-static size_t read_snapshot(void *memory, addr_t address, void *data, size_t size)
-{
-	return memory_read(memory, address, data, size);
-}
-
-static size_t read_live(void *space, addr_t address, void *data, size_t size)
-{
-	return space_read_some(space, address, data, size);
 }
 
 static int verify(struct player *player, struct replay *replay)
 {
 	struct interval *interval = replay->interval, *next = interval->next;
+	const struct memory_check *check = next ? &next->snapshot.check : &player->live_check;
 	struct memory *memory = &replay->replica.memory;
 	addr_t address = 0;
 	char how[64];
 
 	if (interval->verified_until >= replay->clock)
 		return 0;
-	if (next && !next->is_forced)
-		address = memory_check_run(&next->snapshot.check, memory, read_snapshot,
-					   &next->snapshot.replica.memory);
+	if (check->digest &&
+	    check->digest != memory_check_digest(check, memory_source_of_replica(&replay->replica)))
+		return diverge(player, replay, "its memory differs from the recording's");
+	if (next && !next->is_forced && !check->digest)
+		address = memory_check_run(check, memory,
+					   memory_source_of_replica(&next->snapshot.replica));
 	else if (!next && player->live)
-		address = memory_check_run(&player->live_check, memory, read_live, player->live);
+		address = memory_check_run(check, memory, memory_source_of_space(player->live));
 	if (address) {
 		snprintf(how, sizeof(how), "its memory at 0x%" PRIx64 " differs", address);
 		return diverge(player, replay, how);
@@ -112,7 +130,7 @@ static int verify(struct player *player, struct replay *replay)
 static int enter_next_interval(struct player *player, struct replay **replay, struct search *search)
 {
 	struct interval *next = (*replay)->interval->next;
-	struct replay *fresh;
+	struct replay *old = *replay, *fresh;
 	int status;
 
 	if (!next->is_forced) {
@@ -124,9 +142,9 @@ static int enter_next_interval(struct player *player, struct replay **replay, st
 		(*replay)->interval = next;
 		return status;
 	}
-	search_changes(search, *replay, fresh, fresh->clock - 1);
-	replay_free(*replay);
 	*replay = fresh;
+	search_changes(search, old, fresh, fresh->clock - 1);
+	replay_free(old);
 	return stage_set_search(&player->stage, fresh, search);
 }
 
@@ -158,7 +176,7 @@ static int replay_remapping_call(struct player *player, struct replay *replay,
 				 const struct call_input *input)
 {
 	struct general *general = &replay_thread(replay, replay->runner)->general;
-	struct remap remap = { jit_next_syscall(general), input->result, -1 };
+	struct remap remap = { jit_next_syscall(general), input->result, .fd = -1 };
 	bool is_advice =
 		remap.call.number == SYS_madvise && remap.call.arguments[2] != MADV_DONTNEED;
 
@@ -168,8 +186,8 @@ static int replay_remapping_call(struct player *player, struct replay *replay,
 		return diverge(player, replay, "it makes another system call");
 	if (input->result >= 0 && !is_advice && replay_remap(replay, &remap) < 0)
 		return diverge(player, replay, "its mappings differ from the recording's");
-	travel_finish_call(general, input->result);
-	replay->next_input += input->input.size & ~(uint32_t)INPUT_REMAPS;
+	travel_finish_logged_call(general, input);
+	replay->next_input += input_size(&input->input);
 	replay->clock++;
 	return 0;
 }
@@ -203,15 +221,17 @@ static int run(struct player *player, struct replay *replay, uint64_t until, str
 		end = stage_step(&player->stage, replay, search, &signal);
 	if (end <= RUN_PAUSED || replay->clock > start || search_is_over(search))
 		return MIN(end, 0);
-	return diverge(player, replay,
-		       end == RUN_AT_FAULT ? "it faulted"
-					   : "it asks for an input that was not recorded");
+	return end == RUN_AT_FAULT
+		       ? explain_fault(player, replay, signal)
+		       : diverge(player, replay, "it asks for an input that was not recorded");
 }
 
 static int advance(struct player *player, struct replay *replay, uint64_t until,
 		   struct search *search)
 {
 	const struct travel_event *event = replay_next_event(replay);
+	struct follower *follower = search ? search->follower : NULL;
+	int status;
 
 	if (event && event->clock > replay->clock)
 		event = NULL;
@@ -221,8 +241,13 @@ static int advance(struct player *player, struct replay *replay, uint64_t until,
 		search_signal(search, event);
 	if (search_is_over(search))
 		return 0;
-	return event ? apply_event(player, replay, event, search)
-		     : run(player, replay, until, search);
+	if (follower)
+		follower->before(follower);
+	status = event ? apply_event(player, replay, event, search)
+		       : run(player, replay, until, search);
+	if (follower && status == 0)
+		follower->after(follower, event);
+	return status;
 }
 
 /* A stop costs several times less if the stub and the replay share a CPU. */
@@ -243,7 +268,9 @@ int player_play(struct player *player, struct replay **replay, uint64_t until,
 		struct search *search, bool is_interruptible)
 {
 	int status = stage_set_search(&player->stage, *replay, search);
+	uint64_t reached = 0, stalls = 0;
 	bool shares_cpu = false;
+	const char *verdict;
 	cpu_set_t cpus;
 
 	player->error.text[0] = '\0';
@@ -253,9 +280,14 @@ int player_play(struct player *player, struct replay **replay, uint64_t until,
 			break;
 		if (stops == STOPS_BEFORE_SHARING)
 			shares_cpu = share_cpu(*replay, &cpus);
-		status = is_interruptible && is_interrupted(player)
-				 ? -EINTR
-				 : advance(player, *replay, until, search);
+		stalls = (*replay)->clock == reached ? stalls + 1 : 0;
+		reached = (*replay)->clock;
+		if (stalls > MOST_STALLS)
+			status = diverge(player, *replay, "it gets no further");
+		else if (is_interruptible && is_interrupted(player))
+			status = -EINTR;
+		else
+			status = advance(player, *replay, until, search);
 	}
 	if (shares_cpu) {
 		sched_setaffinity(0, sizeof(cpus), &cpus);
@@ -265,6 +297,9 @@ int player_play(struct player *player, struct replay **replay, uint64_t until,
 		return status;
 	(*replay)->is_spoiled = true;
 	player->failed = (*replay)->interval;
+	if ((*replay)->replica.watchdog &&
+	    (verdict = watchdog_take_verdict((*replay)->replica.watchdog)))
+		error_set(&player->error, status, "a replay was ended, because %s", verdict);
 	if (!player->error.text[0])
 		error_system(&player->error, status, "a replay failed");
 	return status;
@@ -300,6 +335,7 @@ static long simulate_call(const struct player *player, struct replay *replay,
 			return -EINVAL;
 		return replay_call(replay, call);
 	case SYS_brk:
+		return (long)replay->program_break;
 	case SYS_clock_gettime:
 	case SYS_getrandom:
 		return replay_call(replay, call);

@@ -8,7 +8,7 @@ struct player {
 	struct stage stage;
 	struct timeline *timeline;
 
-	/* The live program, to compare a replay with when it reaches the present. Optional. */
+	/* What a replay is compared with at the last moment, if there is `live` or a digest. */
 	struct space *live;
 	struct memory_check live_check;
 

@@ -9,6 +9,7 @@ struct position {
 	uint64_t counter;  /* with the instructions that have run */
 	unsigned phase;	   /* as in struct jit_stop */
 	uint32_t question; /* if the mark's phase is PHASE_ASKING */
+	addr_t last_pc;	   /* of the instruction that ran last, if that is in this fragment */
 	bool was_in_routine;
 	bool may_be_half_done; /* it is at an instruction that repeats */
 };

@@ -24,6 +24,7 @@ static void exec(struct engine *engine, struct thread *thread)
 			      "the history starts afresh, because the program has called exec");
 	setup_close(recording);
 	setup_drop_history(recording, NULL);
+	recording->inherited = (struct range){ 0 };
 	member->registration = (struct rseq_registration){ 0 };
 	member->must_step = member->asked_indirectly = false;
 	if (engine->inner)
@@ -68,6 +69,11 @@ static void invalidate(struct space_observer *observer, struct range range)
 		memory_interrupt_all(&recording->space->memory);
 }
 
+static void add_hook_point(struct space_observer *observer, addr_t address)
+{
+	invalidate(observer, range_at(address, 1));
+}
+
 static void written(struct space_observer *observer, struct range range)
 {
 	struct recording *recording = recording_of(observer);
@@ -99,9 +105,12 @@ int recorder_start(struct recording *recording, struct process *process, struct 
 		if (thread->engine && thread->engine->runs_in_place)
 			return error_set(error, -EBUSY, "the hardware is recording its branches");
 	setup_drop_history(recording, NULL);
+	recording->timeline.most_snapshots = TIMELINE_MOST_SNAPSHOTS;
 	recording->process = process;
-	recording->observer =
-		(struct space_observer){ .invalidate = invalidate, .written = written, .end = end };
+	recording->observer = (struct space_observer){ .invalidate = invalidate,
+						       .add_hook_point = add_hook_point,
+						       .written = written,
+						       .end = end };
 	DL_FOREACH(process->threads, thread) {
 		if (thread_space(thread) == process->space && !thread_is_leak_checker(thread) &&
 		    thread->tracee.state < TRACEE_EXITING && !add_member(recording, thread)) {

@@ -93,6 +93,13 @@ struct recording {
 	bool shuffles;
 	uint64_t random, turn_end;
 
+	/* For a history that is to be saved. */
+	bool is_portable, is_quiet;
+	unsigned cpu_level;	/* as in struct travel_mode */
+	struct range inherited; /* from its parent's workspace, and yet to be unmapped */
+	void (*before_exit)(struct travel_thread *member, int status); /* optional */
+
+	bool is_abandoned;   /* the process is about to end, and nobody wants its history */
 	bool needs_snapshot; /* something has happened that the log does not explain */
 	uint64_t snapshot_time, snapshot_cost;
 	uint64_t resident_pages; /* private ones, at the last snapshot */

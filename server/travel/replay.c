@@ -6,9 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-	REFILLED_AT_ONCE = 256 << 10,
-};
+#include "server/history/page.h"
 
 static int create(struct replay **result, struct replay pattern, struct replica *parent,
 		  unsigned flags)
@@ -34,15 +32,14 @@ static int create(struct replay **result, struct replay pattern, struct replica 
 int replay_open(struct replay **result, struct interval *interval, struct range area)
 {
 	struct snapshot *snapshot = &interval->snapshot;
+	int status = snapshot_prepare(snapshot, area);
 	struct replay pattern = { .clock = interval->start,
 				  .interval = interval,
 				  .threads = snapshot->threads,
-				  .runner = interval->runner };
+				  .runner = interval->runner,
+				  .program_break = snapshot->program_break };
 
-	if (!replica_is_alive(&snapshot->replica))
-		return -ESRCH;
-	return snapshot_prepare(snapshot, area)
-		       ?: create(result, pattern, &snapshot->replica, SIGCHLD);
+	return status ?: create(result, pattern, &snapshot->replica, SIGCHLD);
 }
 
 int replay_fork(struct replay **result, struct replay *replay)
@@ -137,23 +134,6 @@ int replay_write_register(struct replay *replay, pid_t tid, unsigned number, con
 	return 0;
 }
 
-static int refill(struct replica *replica, struct range range, int fd, uint64_t offset)
-{
-	uint8_t *bytes = malloc(REFILLED_AT_ONCE);
-	int status = bytes ? 0 : -ENOMEM;
-
-	for (ssize_t size = 1; status == 0 && size > 0 && range.start < range.end;) {
-		size = pread(fd, bytes, MIN(range_size(range), REFILLED_AT_ONCE), (off_t)offset);
-		status = size < 0
-				 ? -errno
-				 : memory_write(&replica->memory, range.start, bytes, (size_t)size);
-		range.start += (size_t)size;
-		offset += (size_t)size;
-	}
-	free(bytes);
-	return status;
-}
-
 /* A snapshot can have a shared mapping of a file, though only one that it cannot write. */
 long replay_call(struct replay *replay, struct syscall_call call)
 {
@@ -163,16 +143,32 @@ long replay_call(struct replay *replay, struct syscall_call call)
 	return replica_call(&replay->replica, call);
 }
 
+/* A replica that was built from a file has its own break elsewhere, so `brk` cannot be called. */
+static int move_break(struct replay *replay, addr_t to)
+{
+	addr_t old = roundup(replay->program_break, PAGE_BYTES), new = roundup(to, PAGE_BYTES);
+	long result = 0;
+
+	replay->program_break = to;
+	if (new > old)
+		result = REPLICA_CALL(&replay->replica, SYS_mmap, old, new - old,
+				      PROT_READ | PROT_WRITE, REPLICA_MAP_FLAGS, UINT64_MAX);
+	else if (new < old)
+		result = REPLICA_CALL(&replay->replica, SYS_munmap, new, old - new);
+	return result < 0 ? -EILSEQ : 0;
+}
+
 /* Every new mapping is private and anonymous, and goes where it went in the recording. */
 int replay_remap(struct replay *replay, const struct remap *remap)
 {
 	struct syscall_call call = remap->call;
 	uint64_t *arguments = call.arguments, result = (uint64_t)remap->result;
 
+	if (call.number == SYS_brk)
+		return move_break(replay, result);
 	if (call.number == SYS_mmap) {
 		arguments[0] = result;
-		arguments[3] = (arguments[3] & MAP_GROWSDOWN) | MAP_FIXED | MAP_PRIVATE |
-			       MAP_ANONYMOUS | MAP_NORESERVE;
+		arguments[3] = (arguments[3] & MAP_GROWSDOWN) | REPLICA_MAP_FLAGS;
 		arguments[4] = UINT64_MAX;
 		arguments[5] = 0;
 	} else if (call.number == SYS_mremap && result == arguments[0]) {
@@ -180,14 +176,14 @@ int replay_remap(struct replay *replay, const struct remap *remap)
 	} else if (call.number == SYS_mremap) {
 		arguments[3] |= MREMAP_FIXED;
 		arguments[4] = result;
-	} else if (call.number == SYS_brk) {
-		arguments[0] = result;
+	} else if (call.number == SYS_pkey_mprotect) {
+		call.number = SYS_mprotect;
 	}
 	if (replay_call(replay, call) != remap->result)
 		return -EILSEQ;
 	if (remap->fd < 0)
 		return 0;
-	return refill(&replay->replica, range_at(result, roundup(arguments[1], getpagesize())),
+	return replica_fill(&replay->replica, range_at(result, roundup(arguments[1], PAGE_BYTES)),
 		      remap->fd, remap->call.arguments[5]);
 }
 

@@ -10,6 +10,7 @@ struct replay {
 	size_t next_event, next_input; /* in the interval */
 	thread_state_list threads;
 	pid_t runner;
+	addr_t program_break;
 	pid_t loaded; /* the thread whose extended registers are in the replica, and not in
 			 `threads` */
 	bool has_watches;

@@ -1,14 +1,23 @@
 #include "server/travel/replica.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/file.h"
+#include "base/log.h"
 #include "server/ptrace/registers.h"
+#include "server/ptrace/status.h"
 
 enum {
 	OPTIONS = PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
 		  PTRACE_O_TRACECLONE,
+	FILLED_AT_ONCE = 256 << 10,
+	CLOSE_RANGE_CALL = 436,
+	CLOSE_AFTER_UNSHARING = 2,
 };
 
 static int take_child(struct replica *replica, pid_t pid, addr_t borrowed_code)
@@ -36,7 +45,7 @@ int replica_adopt(struct replica *replica, const struct tracee *parent, pid_t pi
 }
 
 /* All signals are blocked, so only those that the kernel forces come, and SIGSTOP. */
-static int resume(struct replica *replica, int request, struct stop *stop)
+static int run_to_stop(struct replica *replica, int request, struct stop *stop)
 {
 	do {
 		if (ptrace_request(replica->pid, request, 0, 0) < 0 ||
@@ -45,6 +54,18 @@ static int resume(struct replica *replica, int request, struct stop *stop)
 	} while (stop->kind == STOP_INTERRUPT || stop->kind == STOP_GROUP ||
 		 (stop->kind == STOP_SIGNAL && stop->value == SIGSTOP));
 	return 0;
+}
+
+static int resume(struct replica *replica, int request, struct stop *stop)
+{
+	int status;
+
+	if (replica->watchdog)
+		watchdog_begin_run(replica->watchdog, replica->pid);
+	status = run_to_stop(replica, request, stop);
+	if (replica->watchdog)
+		watchdog_end_run(replica->watchdog);
+	return status;
 }
 
 static long make_call(struct replica *replica, struct syscall_call call, pid_t *child)
@@ -77,8 +98,52 @@ int replica_fork(struct replica *parent, unsigned flags, struct replica *child)
 	pid_t pid = 0;
 	long result = make_call(parent, (struct syscall_call){ SYS_clone, { flags } }, &pid);
 
-	*child = (struct replica){ .arch = parent->arch, .waiter = parent->waiter };
+	*child = (struct replica){ .arch = parent->arch,
+				   .waiter = parent->waiter,
+				   .watchdog = parent->watchdog };
 	return pid ? take_child(child, pid, parent->memory.borrowed_code) : (int)MIN(result, -1);
+}
+
+long replica_close_files(struct replica *replica)
+{
+	long status = REPLICA_CALL(replica, CLOSE_RANGE_CALL, 0, UINT_MAX, CLOSE_AFTER_UNSHARING);
+	uint64_t count;
+
+	if (status != -ENOSYS && status != -EPERM)
+		return status;
+	status = REPLICA_CALL(replica, SYS_unshare, CLONE_FILES);
+	count = status_read(replica->pid).descriptor_slots;
+	for (uint64_t fd = 0; status == 0 && fd < count; fd++)
+		REPLICA_CALL(replica, SYS_close, fd);
+	return status;
+}
+
+void replica_offer_to_oom_killer(const struct replica *replica)
+{
+	int fd = file_open(O_WRONLY, "/proc/%d/oom_score_adj", replica->pid);
+
+	if (fd < 0)
+		return;
+	if (write(fd, "1000", strlen("1000")) < 0)
+		log_debug("time travel: cannot adjust a snapshot's OOM score");
+	close(fd);
+}
+
+int replica_fill(struct replica *replica, struct range range, int fd, uint64_t offset)
+{
+	uint8_t *bytes = malloc(FILLED_AT_ONCE);
+	int status = bytes ? 0 : -ENOMEM;
+
+	for (ssize_t size = 1; status == 0 && size > 0 && range.start < range.end;) {
+		size = pread(fd, bytes, MIN(range_size(range), FILLED_AT_ONCE), (off_t)offset);
+		status = size < 0
+				 ? -errno
+				 : memory_write(&replica->memory, range.start, bytes, (size_t)size);
+		range.start += (size_t)size;
+		offset += (size_t)size;
+	}
+	free(bytes);
+	return status;
 }
 
 int replica_run(struct replica *replica, bool is_one_step)

@@ -7,6 +7,7 @@
 #include "arch/travel.h"
 #include "server/ptrace/tracee.h"
 #include "server/travel/blob.h"
+#include "server/travel/watchdog.h"
 
 /* Zeroed, there is none. */
 struct replica {
@@ -14,7 +15,11 @@ struct replica {
 	struct memory memory;
 	const struct arch *arch;
 	struct waiter *waiter;
+	struct watchdog *watchdog; /* NULL unless its code is a stranger's */
 };
+
+/* Of every mapping that the stub gives one. */
+#define REPLICA_MAP_FLAGS (MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 #define REPLICA_CALL(replica, number, ...) \
 	replica_call(replica, (struct syscall_call){ number, { __VA_ARGS__ } })
@@ -27,6 +32,15 @@ int replica_fork(struct replica *parent, unsigned flags, struct replica *child);
 
 /* Makes a system call, and returns its result. Its general registers are lost. */
 long replica_call(struct replica *replica, struct syscall_call call);
+
+/* Those that it shares with its parent stay open there. */
+long replica_close_files(struct replica *replica);
+
+/* Has the kernel end it and its forks first when memory runs out. */
+void replica_offer_to_oom_killer(const struct replica *replica);
+
+/* Copies a file into its memory, as far as the file or `range` goes. */
+int replica_fill(struct replica *replica, struct range range, int fd, uint64_t offset);
 
 /* Runs to the next signal, and returns that. Any system call is skipped, and gives -EPERM. */
 int replica_run(struct replica *replica, bool is_one_step);

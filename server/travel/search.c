@@ -8,7 +8,8 @@ enum {
 
 void search_note(struct search *search, struct hit hit)
 {
-	if (search && !search_is_over(search) && (!search->only || search->only == hit.tid))
+	if (search && !search_is_over(search) && (!search->only || search->only == hit.tid) &&
+	    !(search->follower && search->follower->take_hit(search->follower, &hit)))
 		search->hit = hit;
 }
 
@@ -58,7 +59,7 @@ void search_breakpoints(struct search *search, struct replay *replay)
 							  thread->tid, .watch = point->watch });
 }
 
-void search_patches(struct search *search, const struct travel_event *event)
+void search_patches(struct search *search, const struct travel_event *event, addr_t pc)
 {
 	if (!search || !travel_event_ticks(event))
 		return;
@@ -69,7 +70,8 @@ void search_patches(struct search *search, const struct travel_event *event)
 					   range_at(patch->address, patch->blob->size)))
 				search_note(search,
 					    (struct hit){ HIT_WATCH, event->clock, event->tid,
-							  .watch = point->watch });
+							  .watch = point->watch, .pc = pc,
+							  .is_uncertain = true });
 }
 
 void search_signal(struct search *search, const struct travel_event *event)
@@ -83,6 +85,9 @@ void search_signal(struct search *search, const struct travel_event *event)
 void search_changes(struct search *search, struct replay *one, struct replay *other, uint64_t tick)
 {
 	uint8_t before[LARGEST_WATCH], after[LARGEST_WATCH];
+	pid_t tid = one->runner ?: other->runner;
+	struct thread_state *thread = replay_thread(one, tid);
+	addr_t pc = thread ? *travel_pc(&thread->general) - one->replica.arch->syscall_size : 0;
 
 	if (!search)
 		return;
@@ -95,8 +100,7 @@ void search_changes(struct search *search, struct replay *one, struct replay *ot
 		    read_memory(other, range.start, after, size) == 0 &&
 		    memcmp(before, after, size) != 0)
 			search_note(search,
-				    (struct hit){ HIT_WATCH, tick, one->runner ?: other->runner,
-						  .watch = point->watch });
+				    (struct hit){ HIT_WATCH, tick, tid, .watch = point->watch, .pc = pc });
 	}
 }
 

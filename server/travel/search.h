@@ -1,6 +1,7 @@
 /* Looking for the client's breakpoints, watchpoints and signals in a stretch of the history. */
 #pragma once
 
+#include "server/history/block.h"
 #include "server/process/breakpoint.h"
 #include "server/travel/replay.h"
 
@@ -24,6 +25,22 @@ struct hit {
 	pid_t tid;
 	struct watch watch;
 	siginfo_t signal;
+	addr_t pc;	   /* for a watchpoint, of that instruction */
+	bool is_uncertain; /* the watched bytes may only have been near those that it wrote */
+};
+
+/* Follows all that a replay does during a search. */
+struct follower {
+	/* True if it has dealt with the hit, so that the search goes on as if there were none. */
+	bool (*take_hit)(struct follower *follower, const struct hit *hit);
+
+	/* Around each run or event that can take ticks. `event` is NULL for a run. */
+	void (*before)(struct follower *follower);
+	void (*after)(struct follower *follower, const struct travel_event *event);
+
+	/* Between those, if the stage logs blocks. `count` instructions ran, and led to `next`. */
+	void (*ran)(struct follower *follower, const struct block *block, unsigned count,
+		    addr_t next);
 };
 
 struct search {
@@ -35,6 +52,7 @@ struct search {
 	uint64_t first_tick; /* a breakpoint before this one does not count */
 	uint64_t first_signal_tick;
 	struct hit hit;
+	struct follower *follower; /* optional */
 };
 
 static inline bool stop_point_is_breakpoint(const struct stop_point *point)
@@ -53,8 +71,8 @@ void search_note(struct search *search, struct hit hit);
 /* Notes a breakpoint whose condition holds, where the running thread is about to run. */
 void search_breakpoints(struct search *search, struct replay *replay);
 
-/* Notes a watchpoint that the event's instruction may have touched. */
-void search_patches(struct search *search, const struct travel_event *event);
+/* Notes a watchpoint that the event's instruction, at `pc`, may have touched. */
+void search_patches(struct search *search, const struct travel_event *event, addr_t pc);
 void search_signal(struct search *search, const struct travel_event *event);
 
 /* Notes a watchpoint whose bytes differ between two replays of the moment after `tick`. */

@@ -60,7 +60,7 @@ static void settle_at_instruction(struct travel_thread *member, struct general *
 	log_progress(member, position->counter);
 	if (position->may_be_half_done &&
 	    (position->counter > member->entered_at ||
-	     travel_digest(general, false) != travel_digest(&member->known, false)))
+	     travel_general_differs(general, &member->known)))
 		log_state(member, &(struct travel_event){ .kind = TRAVEL_REPETITIONS }, false);
 	member->known = *general;
 }

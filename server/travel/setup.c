@@ -100,7 +100,8 @@ static int open_cache(struct recording *recording, struct space *space)
 		return -ENOMEM;
 	cache->omits_checks = true;
 	cache->source.refuses = refuses;
-	recording->timeline.mode = (struct travel_mode){ 0 };
+	recording->timeline.mode = (struct travel_mode){ .is_portable = recording->is_portable,
+							  .cpu_level = recording->cpu_level };
 	travel_install(cache->jit, (uint32_t)range_size(range), &recording->timeline.mode);
 	source_watch(&cache->source, (struct range){ arena->areas.start, arena->cache.end });
 	return answerer_start(&recording->answerer, space->tracer, arena, cache);
@@ -127,6 +128,20 @@ void setup_follow_catches(struct recording *recording)
 		set_calls(recording);
 }
 
+/* Left there, it would count as shared memory, and make every load slow. */
+static void unmap_inherited(struct recording *recording, struct thread *thread)
+{
+	struct range range = recording->inherited;
+	struct injection injection;
+
+	recording->inherited = (struct range){ 0 };
+	if (range_size(range) == 0 || injection_begin(&injection, &thread->tracee) < 0)
+		return;
+	injection_call(&injection,
+		       (struct syscall_call){ SYS_munmap, { range.start, range_size(range) } });
+	injection_end(&injection);
+}
+
 static void note_present_state(struct travel_thread *member)
 {
 	struct tracee *tracee = &member->thread->tracee;
@@ -148,6 +163,7 @@ int setup_open(struct recording *recording, struct thread *thread, struct error 
 
 	if (status < 0)
 		return status;
+	unmap_inherited(recording, thread);
 	DL_COUNT(recording->members, member, threads);
 	status = open_workspace(&recording->workspace, thread, threads)
 			 ?: open_cache(recording, space);

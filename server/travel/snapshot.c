@@ -4,20 +4,42 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/macros.h"
+#include "server/process/space.h"
 
 enum {
 	UNREGISTER_RSEQ = 1,
 	COMPARED_AT_ONCE = 64 << 10,
 };
 
+static size_t read_replica(void *replica, addr_t address, void *data, size_t size)
+{
+	return memory_read(&((struct replica *)replica)->memory, address, data, size);
+}
+
+static size_t read_space(void *space, addr_t address, void *data, size_t size)
+{
+	return space_read_some(space, address, data, size);
+}
+
+struct memory_source memory_source_of_replica(struct replica *replica)
+{
+	return (struct memory_source){ read_replica, replica };
+}
+
+struct memory_source memory_source_of_space(struct space *space)
+{
+	return (struct memory_source){ read_space, space };
+}
+
 int saved_region_restore(const struct saved_region *region, struct replica *replica)
 {
 	struct range range = region->range;
 	long result =
 		REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range), region->protection,
-			     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+			     REPLICA_MAP_FLAGS, -1);
 
 	if (result < 0 || !region->blob)
 		return (int)MIN(result, 0);
@@ -54,8 +76,12 @@ int snapshot_prepare(struct snapshot *snapshot, struct range area)
 	struct replica *replica = &snapshot->replica;
 	long status;
 
+	if (!replica_is_alive(replica))
+		return snapshot->store ? snapshot->store->restore(snapshot->store, snapshot)
+				       : -ESRCH;
 	if (snapshot->is_prepared)
 		return 0;
+	snapshot->program_break = (addr_t)REPLICA_CALL(replica, SYS_brk, 0);
 	status = REPLICA_CALL(replica, SYS_mprotect, area.start, range_size(area),
 			      PROT_READ | PROT_WRITE)
 			 ?: ignore_children(replica, area.end - getpagesize());
@@ -73,6 +99,7 @@ void snapshot_free(struct snapshot *snapshot)
 	array_for_each(region, &snapshot->regions)
 		blob_release(region->blob);
 	array_free(&snapshot->regions);
+	array_free(&snapshot->files);
 	memory_check_free(&snapshot->check);
 	blob_release(snapshot->rseq_fields);
 	*snapshot = (struct snapshot){ 0 };
@@ -90,15 +117,14 @@ static addr_t find_difference(const struct memory_check *check, addr_t start, co
 }
 
 addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
-			size_t (*read)(void *context, addr_t address, void *data, size_t size),
-			void *context)
+			struct memory_source source)
 {
 	uint8_t recorded[COMPARED_AT_ONCE], replayed[COMPARED_AT_ONCE];
 	addr_t found;
 
 	array_for_each(range, &check->written) {
 		for (addr_t at = range->start; at < range->end; at += COMPARED_AT_ONCE) {
-			size_t size = read(context, at, recorded,
+			size_t size = source.read(source.context, at, recorded,
 					   MIN(range->end - at, (addr_t)COMPARED_AT_ONCE));
 			size_t got = memory_read(replay, at, replayed, size);
 
@@ -111,10 +137,35 @@ addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
 	return 0;
 }
 
+/* Memory that cannot be read counts as zeros, for the same reason. */
+uint64_t memory_check_digest(const struct memory_check *check, struct memory_source source)
+{
+	uint8_t bytes[COMPARED_AT_ONCE];
+	uint64_t digest = 0;
+
+	array_for_each(range, &check->written) {
+		for (addr_t at = range->start; at < range->end; at += COMPARED_AT_ONCE) {
+			struct range part = range_at(at, MIN(range->end - at, sizeof(bytes)));
+			size_t size = source.read(source.context, at, bytes, range_size(part));
+
+			memset(bytes + size, 0, range_size(part) - size);
+			array_for_each(unsettled, &check->unsettled) {
+				struct range both = range_intersection(part, *unsettled);
+
+				if (range_overlaps(part, *unsettled))
+					memset(bytes + (both.start - at), 0, range_size(both));
+			}
+			digest = XXH3_64bits_withSeed(bytes, range_size(part), digest);
+		}
+	}
+	return digest ?: 1;
+}
+
 void memory_check_free(struct memory_check *check)
 {
 	array_free(&check->written);
 	array_free(&check->unsettled);
+	check->digest = 0;
 }
 
 bool thread_states_copy(thread_state_list *copy, const thread_state_list *threads)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "server/history/journal.h"
 #include "server/process/step.h"
 #include "server/ptrace/registers.h"
 #include "server/translate/links.h"
@@ -63,7 +64,7 @@ static void forget_all_code(struct stage *stage)
 {
 	regions_forget(&stage->cache, range_at(0, UINT64_MAX), true);
 	cache_empty(&stage->cache);
-	block_table_sweep(stage->cache.blocks);
+	journals_sweep_blocks(stage->cache.blocks);
 }
 
 void stage_refresh(struct stage *stage)
@@ -72,11 +73,13 @@ void stage_refresh(struct stage *stage)
 	struct travel_area *area = travel_area_of(stage->area);
 
 	if (stage->code_clock <= timeline_start(timeline) ||
+	    stage->mode.logs_blocks != stage->logs_blocks ||
 	    stage->mode.checks_all_loads != timeline->mode.checks_all_loads ||
 	    stage->cache.source.is_written_unseen != timeline->is_written_unseen)
 		forget_all_code(stage);
 	stage->mode = timeline->mode;
 	stage->mode.is_replay = true;
+	stage->mode.logs_blocks = stage->logs_blocks;
 	stage->cache.source.is_written_unseen = timeline->is_written_unseen;
 	stage->window.interval = NULL;
 	memcpy(area->filter, timeline->filter, sizeof(area->filter));
@@ -158,7 +161,7 @@ static uint64_t load_inputs(struct stage *stage, const struct replay *replay)
 	    (start >= stage->window.end && input_at(interval, stage->window.end))) {
 		while (interval && (next = input_at(interval, at)) &&
 		       at + next->size + sizeof(end) - start <= sizeof(area->log))
-			at += next->size & ~(uint32_t)INPUT_REMAPS;
+			at += input_size(next);
 		if (at > start)
 			memcpy(area->log, input_at(interval, start), at - start);
 		memcpy(area->log + (at - start), &end, sizeof(end));
@@ -245,16 +248,17 @@ static bool is_unfinished(const struct position *position)
 static void note_watch(struct stage *stage, struct replay *replay, struct general general,
 		       struct watch watch, struct search *search)
 {
-	uint64_t base = travel_area_of(stage->area)->clock_base;
 	struct position position;
+	bool has_run;
 
 	if (!position_settle(&stage->cache, stage->view, stage->area, &general, &position) ||
 	    position.phase == PHASE_ENTERING)
 		return;
-	search_note(search,
-		    (struct hit){ HIT_WATCH, base + position.counter - !is_unfinished(&position),
-				  replay->runner, .watch = watch });
-	replay->is_spoiled |= search_is_over(search) && is_unfinished(&position);
+	has_run = !is_unfinished(&position);
+	search_note(search, (struct hit){ HIT_WATCH, stage->limit + position.counter - has_run,
+					  replay->runner, .watch = watch,
+					  .pc = has_run ? position.last_pc : *travel_pc(&general) });
+	replay->is_spoiled |= search_is_over(search) && !has_run;
 }
 
 /* Returns the signal that ended the run, with `general` as it was at the trap or the fault. */
@@ -298,11 +302,42 @@ static void answer(struct stage *stage, const struct replay *replay, addr_t pc, 
 		provide(stage, replay, pc, LABEL_INDIRECT);
 }
 
+/* A replay can write to its area, so its cursor is believed only if an input starts there. */
+static bool take_inputs(const struct stage *stage, struct replay *replay, uint64_t cursor)
+{
+	if (cursor > stage->window.end - stage->window.start)
+		return false;
+	while (replay->next_input < stage->window.start + cursor)
+		replay->next_input += input_size(replay_next_input(replay));
+	return replay->next_input == stage->window.start + cursor;
+}
+
+/* The counters of two blocks in a row show how much of the first has run. */
+static bool tell_blocks(const struct stage *stage, struct follower *follower, uint32_t counter,
+			addr_t pc)
+{
+	const struct travel_area *area = travel_area_of(stage->area);
+	size_t count = MIN(area->block_count, TRAVEL_BLOCK_LOG);
+
+	for (const struct block_start *at = area->blocks; count-- > 0; at++) {
+		const struct block *block = block_find(stage->cache.blocks, at->id),
+				   *next = count ? block_find(stage->cache.blocks, at[1].id) : NULL;
+		uint32_t ran = (count ? at[1].counter : counter) - at->counter;
+
+		if (!block || ran > block->count)
+			return false;
+		if (ran > 0)
+			follower->ran(follower, block, ran, next ? next->start : pc);
+	}
+	return true;
+}
+
 int stage_run(struct stage *stage, struct replay *replay, uint64_t limit, struct search *search,
 	      int *signal)
 {
 	struct thread_state *thread = replay_thread(replay, replay->runner);
 	struct travel_area *area = travel_area_of(stage->area);
+	bool tells_blocks = stage->mode.logs_blocks && search && search->follower;
 	struct general general = thread->general;
 	struct position position;
 	uint32_t offset;
@@ -312,23 +347,25 @@ int stage_run(struct stage *stage, struct replay *replay, uint64_t limit, struct
 	if (!jit_can_enter(&general) ||
 	    !(offset = provide(stage, replay, *travel_pc(&general), LABEL_DIRECT)))
 		return stage_step(stage, replay, search, signal);
-	limit = MIN(limit, replay->clock + LONGEST_RUN);
-	area->clock_base = load_inputs(stage, replay);
-	area->clock_base = MIN(area->clock_base, limit);
+	limit = MIN(limit, replay->clock + (tells_blocks ? TRAVEL_BLOCK_LOG / 2 : LONGEST_RUN));
+	stage->limit = load_inputs(stage, replay);
+	area->clock_base = stage->limit = MIN(stage->limit, limit);
 	travel_enter(stage->cache.jit, &general, stage->area, stage->area_range.start,
-		     replay->clock - area->clock_base, offset);
+		     replay->clock - stage->limit, offset);
 	area->cursor = replay->next_input - stage->window.start;
 	if ((*signal = replay_load(replay, thread)
 			       ?: run_to_trap(stage, replay, &general, search)) < 0)
 		return *signal;
 	if (!position_settle(&stage->cache, stage->view, stage->area, &general, &position) ||
-	    area->cursor > stage->window.end - stage->window.start)
+	    -position.counter > stage->limit - replay->clock ||
+	    !take_inputs(stage, replay, area->cursor) ||
+	    (tells_blocks && !tell_blocks(stage, search->follower, (uint32_t)position.counter,
+					  *travel_pc(&general))))
 		return -EILSEQ;
 	thread->general = general;
-	replay->clock = area->clock_base + position.counter;
+	replay->clock = stage->limit + position.counter;
 	if (!replay->is_spoiled)
 		stage->code_clock = replay->clock;
-	replay->next_input = stage->window.start + area->cursor;
 	if (*signal != SIGTRAP)
 		return RUN_AT_FAULT;
 	if (position.was_in_routine)
@@ -356,7 +393,7 @@ int stage_step(struct stage *stage, struct replay *replay, struct search *search
 		return *signal < 0 ? *signal : RUN_AT_FAULT;
 	if ((watch = find_watch_hit(stage, replay)))
 		search_note(search, (struct hit){ HIT_WATCH, replay->clock, replay->runner,
-						  .watch = *watch });
+						  .watch = *watch, .pc = pc });
 	replay->clock++;
 	if (replica_get_general(&replay->replica, &thread->general) < 0)
 		return -ESRCH;

@@ -12,6 +12,7 @@ struct stage {
 	uint8_t *view;
 	struct jit_area *area;
 	struct range area_range;
+	bool logs_blocks;     /* as of the next stage_refresh() */
 	bool has_edited_code; /* a client has written to the code of a replay */
 	uint64_t code_clock;  /* a moment for whose code the cache is right */
 
@@ -20,6 +21,7 @@ struct stage {
 	struct tracee tracee;
 	ARRAY(struct watch) watchpoints;
 
+	uint64_t limit; /* of the run under way; its counter is relative to this */
 	struct {
 		const struct interval *interval;
 		size_t start, end; /* the part of its inputs that is in the area */

@@ -1,5 +1,6 @@
 #include "server/travel/timeline.h"
 
+#include "base/clock.h"
 #include "base/containers.h"
 
 enum {
@@ -85,6 +86,7 @@ bool timeline_add_snapshot(struct timeline *timeline, struct snapshot *snapshot,
 	if (timeline->intervals)
 		shrink_inputs(&timeline_newest(timeline)->inputs);
 	*interval = (struct interval){ .start = timeline->clock,
+				       .time = clock_now(),
 				       .runner = timeline->runner,
 				       .snapshot = *snapshot,
 				       .is_forced = is_forced,
@@ -129,6 +131,7 @@ bool timeline_add_event(struct timeline *timeline, struct travel_event *event)
 		timeline->signals |= signal_bit(event->signal->si_signo);
 	event->runner = timeline->runner;
 	event->clock = timeline->clock;
+	event->time = clock_now();
 	timeline->clock += travel_event_ticks(event);
 	if (event->kind == TRAVEL_DEATH)
 		timeline->runner = 0;
@@ -138,6 +141,14 @@ bool timeline_add_event(struct timeline *timeline, struct travel_event *event)
 	}
 	charge_log(timeline, size_of_event(event));
 	return true;
+}
+
+bool input_is_sound(const struct input *input, size_t room, struct range moments)
+{
+	size_t size = room >= sizeof(*input) ? input_size(input) : 0;
+
+	return size > sizeof(*input) && size % sizeof(uint64_t) == 0 && size <= room &&
+	       range_contains(moments, input->clock);
 }
 
 bool timeline_add_inputs(struct timeline *timeline, const uint8_t *log, size_t size, uint64_t clock)
@@ -154,16 +165,11 @@ bool timeline_add_inputs(struct timeline *timeline, const uint8_t *log, size_t s
 	if (!(copy = buffer_reserve(inputs, size)))
 		return false;
 	memcpy(copy, log, size);
-	while (size - at >= sizeof(struct input)) {
-		const struct input *input = (const struct input *)(copy + at);
-		size_t own = input->size & ~(uint32_t)INPUT_REMAPS;
-
-		if (input->clock < earliest || input->clock >= clock || own <= sizeof(*input) ||
-		    own % sizeof(uint64_t) != 0 || own > size - at)
-			break;
+	for (const struct input *input; input = (const struct input *)(copy + at),
+					input_is_sound(input, size - at,
+						       (struct range){ earliest, clock });
+	     at += input_size(input))
 		earliest = input->clock + 1;
-		at += own;
-	}
 	inputs->size += at;
 	charge_log(timeline, at);
 	return true;
@@ -203,7 +209,7 @@ void timeline_charge_snapshot(struct timeline *timeline, uint64_t size)
 
 static void drop_snapshot(struct timeline *timeline, struct interval *interval)
 {
-	if (!interval->snapshot.replica.pid)
+	if (!interval->snapshot.replica.pid && !interval->snapshot.store)
 		return;
 	if (interval->snapshot.child)
 		(void)array_push(&timeline->zombies, interval->snapshot.child);
@@ -234,7 +240,7 @@ void timeline_drop_through(struct timeline *timeline, const struct interval *las
 	for (const struct interval *next = last->next;
 	     timeline->intervals && timeline->intervals != next;)
 		drop_oldest(timeline);
-	while (timeline->intervals && !replica_is_alive(&timeline->intervals->snapshot.replica))
+	while (timeline->intervals && !snapshot_is_usable(&timeline->intervals->snapshot))
 		drop_oldest(timeline);
 	stale = array_lower_bound(&timeline->code_changes, change,
 				  change->clock < timeline_start(timeline));
@@ -302,5 +308,6 @@ void timeline_clear(struct timeline *timeline)
 		drop_oldest(timeline);
 	array_free(&timeline->code_changes);
 	held_files_free(&timeline->files);
+	array_free(&timeline->placements);
 	array_free(&timeline->uncopied);
 }

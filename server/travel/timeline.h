@@ -32,12 +32,14 @@ enum travel_event_kind {
 struct remap {
 	struct syscall_call call;
 	long result;
-	int fd; /* a held file to fill a new mapping from, or -1 */
+	int fd;	       /* a held file to fill a new mapping from, or -1 */
+	unsigned file; /* its number, or that of the one that the event's patch was copied from */
 };
 
 /* Something that the stub has to do in a replay. The pointers are optional, and its own. */
 struct travel_event {
 	uint64_t clock;
+	uint64_t time; /* clock_now(), when it was logged */
 	enum travel_event_kind kind;
 	pid_t tid, runner;  /* whom it is about, and who runs once it has happened */
 	bool is_at_call;    /* the thread that ran until now stands at a system call */
@@ -53,7 +55,7 @@ struct travel_event {
 
 /* From one snapshot to the next. */
 struct interval {
-	uint64_t start;
+	uint64_t start, time;
 	pid_t runner;
 	struct snapshot snapshot; /* may have been dropped, unless it is the first or `is_forced` */
 	bool is_forced;		  /* a replay cannot get here from the interval before */
@@ -80,6 +82,7 @@ struct timeline {
 	uint64_t signals; /* that handlers have been entered for */
 	ARRAY(struct code_change) code_changes;
 	struct held_files files;
+	placement_list placements; /* of code, from files that are images */
 	ARRAY(pid_t) zombies; /* of snapshots, for the program to reap */
 
 	struct travel_mode mode;
@@ -123,6 +126,9 @@ bool timeline_next_tick(const struct timeline *timeline, pid_t tid, uint64_t clo
 /* Each takes what it is given, even on failure, which is for want of memory. */
 bool timeline_add_snapshot(struct timeline *timeline, struct snapshot *snapshot, bool is_forced);
 bool timeline_add_event(struct timeline *timeline, struct travel_event *event);
+
+/* Whether an input, with `room` bytes from its start, is well formed and within those moments. */
+bool input_is_sound(const struct input *input, size_t room, struct range moments);
 
 /* Adds the well-formed inputs at the start of an untrusted log that came before `clock`. */
 bool timeline_add_inputs(struct timeline *timeline, const uint8_t *log, size_t size,

@@ -98,7 +98,7 @@ static void on_thread_leaving(void *context, struct thread *thread)
 {
 	struct travel *travel = context;
 
-	if (!member_of(thread))
+	if (!member_of(thread) || member_of(thread)->recording != &travel->recording)
 		return;
 	travel->navigator.player.live = NULL;
 	travel->navigator.is_live_at_last = false;
@@ -154,7 +154,6 @@ int travel_start(struct travel *travel, struct process *process, uint64_t limit,
 		return 0;
 	travel_stop(travel);
 	recording->timeline.limit = limit;
-	recording->timeline.most_snapshots = TIMELINE_MOST_SNAPSHOTS;
 	recording->timeline.clock = 0;
 	recording->counts = (struct recording_counts){ 0 };
 	recording->last_notice.text[0] = '\0';
@@ -169,7 +168,7 @@ uint64_t travel_when(const struct travel *travel)
 	return travel->is_in_past ? travel->navigator.clock : travel->recording.timeline.clock;
 }
 
-static bool open_stage(struct travel *travel)
+bool travel_open_stage(struct travel *travel)
 {
 	const struct workspace *workspace = &travel->recording.workspace;
 	struct stage *stage = &travel->navigator.player.stage;
@@ -193,7 +192,7 @@ static bool prepare_visit(struct travel *travel)
 
 	if (held_files_have_changed(&timeline->files))
 		recording_start_afresh(recording, "a file that the program had mapped has changed");
-	if (!recorder_catch_up(recording) || !open_stage(travel))
+	if (!recorder_catch_up(recording) || !travel_open_stage(travel))
 		return false;
 	navigator->is_live_at_last = recording->space != NULL;
 	/* What an unknown call did is in no snapshot yet. */
@@ -331,8 +330,7 @@ static int make_move(struct travel *travel, const struct move *move, struct sear
 				       : navigator_forwards(navigator, UINT64_MAX, search);
 }
 
-/* Nothing up to the end of an interval that cannot be replayed can be reached, or trusted. */
-static int recover(struct travel *travel)
+int travel_recover(struct travel *travel)
 {
 	struct navigator *navigator = &travel->navigator;
 	struct recording *recording = &travel->recording;
@@ -386,11 +384,9 @@ bool travel_move(struct travel *travel, const struct move *move, struct outcome 
 	int arrival = make_move(travel, move, &search);
 
 	while (arrival < 0 && arrival != -ENOENT)
-		arrival = recover(travel);
-	if (arrival < 0) {
-		travel_end_visit(travel);
+		arrival = travel_recover(travel);
+	if (arrival < 0)
 		return false;
-	}
 	*outcome = (struct outcome){ arrival, search.hit, 0 };
 	outcome->tid = thread_to_report(travel, move, outcome);
 	if (!travel->diverted)

@@ -61,9 +61,19 @@ bool travel_begin_visit(struct travel *travel);
 
 /*
  * During a visit. What goes wrong is among the recording's notices, and the client is then taken to
- * the oldest moment that is left. False if there is none, not even the present.
+ * the oldest moment that is left. False if there is none, not even the present; nothing may then be
+ * shown.
  */
 bool travel_move(struct travel *travel, const struct move *move, struct outcome *outcome);
+
+/* Readies the navigator for the recording's workspace and history. False if memory ran out. */
+bool travel_open_stage(struct travel *travel);
+
+/*
+ * After the navigator has failed, drops what cannot be reached or trusted any more, and goes to the
+ * oldest moment that is left. Returns as the navigator does, or -ENOENT if there is none.
+ */
+int travel_recover(struct travel *travel);
 
 /* Comes back to the present if need be, before the real program runs. */
 void travel_end_visit(struct travel *travel);

@@ -41,12 +41,30 @@ static void put_limit_check(struct writer *writer, unsigned count)
 	change_state(writer, writer->mark.state);
 }
 
+static void put_block_log(struct writer *writer, uint32_t id)
+{
+	put_spill(writer, RCX);
+	PUT(writer, PREFIX_GS, OPCODE_ESCAPE, 0xb7, 0x0c, 0x25); /* movzwl %gs:count, %ecx */
+	put_32(writer, TRAVEL_BLOCK_COUNT);
+	PUT(writer, PREFIX_GS, 0xc7, 0x04, 0xcd); /* movl $id, %gs:blocks(,%rcx,8) */
+	put_32(writer, TRAVEL_BLOCKS + offsetof(struct block_start, id));
+	put_32(writer, id);
+	PUT(writer, PREFIX_GS, REX | REX_R, OPCODE_STORE, 0x1c, 0xcd); /* and %r11d after it */
+	put_32(writer, TRAVEL_BLOCKS + offsetof(struct block_start, counter));
+	PUT(writer, OPCODE_LEA, 0x49, 1);		  /* lea 1(%rcx), %ecx */
+	PUT(writer, PREFIX_GS, OPCODE_STORE, 0x0c, 0x25); /* mov %ecx, %gs:count */
+	put_32(writer, TRAVEL_BLOCK_COUNT);
+	put_refill(writer, RCX);
+}
+
 static void put_start(struct writer *writer, const struct jit_source *source, uint32_t id)
 {
 	const struct travel_mode *mode = writer->jit->dialect_mode;
 	const struct insn *last = &source->insns[source->count - 1];
 
 	put_mark(writer, PHASE_BEFORE, 0, SAVED_R11);
+	if (mode->logs_blocks)
+		put_block_log(writer, id);
 	if (mode->is_replay) {
 		put_limit_check(writer, source->count);
 	} else if (insn_is_indirect(last) && last->kind != INSN_SYSCALL) {
@@ -252,7 +270,7 @@ static bool takes_input(const struct travel_mode *mode, const struct insn *insn,
 	    !range_contains(mode->vdso, insn->address) &&
 	    !study_may_be_unpredictable(code + recipe->opcode_at))
 		return false;
-	return study_input(code, insn->size, study) &&
+	return study_input(mode, code, insn->size, study) &&
 	       (study->kind >= INPUT_IN_PLACE || needs_load_check(mode, insn, study));
 }
 

@@ -26,6 +26,7 @@ IS_AT(result, TRAVEL_RESULT);
 IS_AT(cursor, TRAVEL_CURSOR);
 IS_AT(turn, TRAVEL_TURN);
 IS_AT(is_contended, TRAVEL_IS_CONTENDED);
+IS_AT(block_count, TRAVEL_BLOCK_COUNT);
 IS_AT(value, TRAVEL_VALUE);
 IS_AT(extended, TRAVEL_EXTENDED);
 IS_AT(filter, TRAVEL_FILTER);
@@ -53,7 +54,7 @@ void travel_enter(const struct jit *jit, struct general *general, struct jit_are
 
 	own->stack_top = area_address + TRAVEL_REGISTERS;
 	own->thread_pointer = named(general)->fs_base;
-	own->cursor = 0;
+	own->cursor = own->block_count = 0;
 	own->turn = TURN_RUNNING;
 	named(general)->orig_rax = UINT64_MAX;
 	jit_enter(jit, general, area, area_address, counter, offset);
@@ -214,6 +215,13 @@ void travel_advance_copy(struct general *general, uint64_t size)
 	named(general)->rcx -= size;
 }
 
+bool travel_general_differs(const struct general *one, const struct general *other)
+{
+	return travel_digest(one, false) != travel_digest(other, false) ||
+	       ((named_const(one)->eflags ^ named_const(other)->eflags) & PROGRAMS_FLAGS);
+}
+
+/* Many instructions leave arithmetic flags undefined, and CPUs of two makers then differ. */
 uint64_t travel_digest(const struct general *general, bool is_at_call)
 {
 	struct general copy = *general;
@@ -221,7 +229,7 @@ uint64_t travel_digest(const struct general *general, bool is_at_call)
 	uint64_t digest = 0;
 
 	registers->orig_rax = 0;
-	registers->eflags &= PROGRAMS_FLAGS;
+	registers->eflags &= FLAG_DIRECTION;
 	if (is_at_call)
 		registers->rcx = registers->r11 = 0;
 	for (size_t i = 0; i < COUNT_OF(copy.words); i++) {
@@ -259,6 +267,12 @@ void travel_finish_call(struct general *general, int64_t result)
 	registers->rax = (uint64_t)result;
 	registers->rcx = registers->rip;
 	registers->r11 = (registers->eflags & PROGRAMS_FLAGS) | 0x202;
+}
+
+void travel_finish_logged_call(struct general *general, const struct call_input *input)
+{
+	travel_finish_call(general, input->result);
+	named(general)->r11 = input->flags;
 }
 
 struct range travel_signal_frame(const struct general *general,

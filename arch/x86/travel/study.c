@@ -1,5 +1,7 @@
 #include "arch/x86/travel/study.h"
 
+#include <cpuid.h>
+
 #include "arch/x86/general.h"
 #include "arch/x86/travel/layout.h"
 #include "base/macros.h"
@@ -8,7 +10,7 @@ enum {
 	NOT_AN_INPUT = 0xff,
 	VEX_SHORT = 0xc5,
 	LARGEST_VALUE = 64,
-	LARGEST_SAVE_AREA = 12 << 10,
+	CPUID_XSAVE = 0xd,
 };
 
 struct decoded {
@@ -68,6 +70,13 @@ static uint8_t kind_of_unpredictable(const ZydisDecodedInstruction *insn)
 	default:
 		return NOT_AN_INPUT;
 	}
+}
+
+/* The layout of what these save and restore depends on the CPU's maker and features. */
+static bool moves_extended_state(const ZydisDecodedInstruction *insn)
+{
+	return insn->meta.category == ZYDIS_CATEGORY_XSAVE ||
+	       insn->meta.category == ZYDIS_CATEGORY_XSAVEOPT;
 }
 
 static uint8_t number_of(ZydisRegister part)
@@ -151,13 +160,17 @@ static bool study_loads(const struct decoded *decoded, const uint8_t *code,
 	return study->operand_count > 0;
 }
 
-bool study_input(const uint8_t *code, size_t size, struct input_study *study)
+bool study_input(const struct travel_mode *mode, const uint8_t *code, size_t size,
+		 struct input_study *study)
 {
 	struct decoded decoded;
 
 	if (!decode(code, size, &decoded))
 		return false;
 	*study = (struct input_study){ .kind = kind_of_unpredictable(&decoded.insn) };
+	if ((mode->is_portable && moves_extended_state(&decoded.insn)) ||
+	    (mode->cpu_level && study->kind == INPUT_CPUID))
+		study->kind = INPUT_IN_PLACE;
 	if (study->kind == NOT_AN_INPUT)
 		return study_loads(&decoded, code, study);
 	study->size = study->kind == INPUT_RDTSC ? sizeof(uint64_t) : 2 * sizeof(uint64_t);
@@ -178,6 +191,16 @@ static uint64_t value_of(const struct x86_general_64 *r, ZydisRegister part)
 	return number < COUNT_OF(by_number) ? by_number[number] : 0;
 }
 
+static uint64_t save_area_size(void)
+{
+	static unsigned size; /* asking the CPU is slow in a virtual machine */
+	unsigned eax, ecx, edx;
+
+	if (!size)
+		__get_cpuid_count(CPUID_XSAVE, 0, &eax, &size, &ecx, &edx);
+	return size;
+}
+
 static struct range range_of(const struct decoded *decoded, const ZydisDecodedOperand *operand,
 			     const struct x86_general_64 *registers)
 {
@@ -194,9 +217,8 @@ static struct range range_of(const struct decoded *decoded, const ZydisDecodedOp
 		address += registers->fs_base;
 	if (operand->mem.segment == ZYDIS_REGISTER_GS)
 		address += registers->gs_base;
-	if (decoded->insn.meta.category == ZYDIS_CATEGORY_XSAVE ||
-	    decoded->insn.meta.category == ZYDIS_CATEGORY_XSAVEOPT)
-		size = LARGEST_SAVE_AREA;
+	if (moves_extended_state(&decoded->insn))
+		size = save_area_size();
 	/* A push writes below the stack pointer that Zydis names. */
 	if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
 	    operand->mem.base == ZYDIS_REGISTER_RSP && !is_read(operand))
@@ -229,7 +251,9 @@ bool travel_study_step(const uint8_t *code, size_t size, const struct general *g
 		return false;
 	x86_classify(&decoded.insn, 0, &insn);
 	effects->is_unpredictable = kind_of_unpredictable(&decoded.insn) != NOT_AN_INPUT ||
+				    moves_extended_state(&decoded.insn) ||
 				    insn.kind >= INSN_SYSCALL || !jit_can_enter(general);
+	effects->is_feature_query = decoded.insn.mnemonic == ZYDIS_MNEMONIC_CPUID;
 	for (size_t i = 0; i < decoded.insn.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded.operands[i];
 
@@ -243,6 +267,15 @@ bool travel_study_step(const uint8_t *code, size_t size, const struct general *g
 		effects->accesses[effects->count++].is_read = is_read(operand);
 	}
 	return true;
+}
+
+void travel_name_instruction(const uint8_t *code, size_t size, struct buffer *out)
+{
+	struct decoded decoded;
+
+	if (decode(code, size, &decoded))
+		buffer_printf(out, "%s (%s)", ZydisMnemonicGetString(decoded.insn.mnemonic),
+			      ZydisISASetGetString(decoded.insn.meta.isa_set));
 }
 
 bool travel_repeats(const uint8_t *code, size_t size)

@@ -33,4 +33,5 @@ struct input_study {
 bool study_may_be_unpredictable(const uint8_t *opcode);
 
 /* False if the instruction is predictable and loads nothing but from the stack. */
-bool study_input(const uint8_t *code, size_t size, struct input_study *study);
+bool study_input(const struct travel_mode *mode, const uint8_t *code, size_t size,
+		 struct input_study *study);
