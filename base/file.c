@@ -96,3 +96,13 @@ void file_remove_tree(const char *path)
 {
 	nftw(path, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
 }
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+	const char *next = data;
+
+	for (ssize_t written; size > 0; next += written, size -= (size_t)written)
+		if ((written = write(fd, next, size)) < 0)
+			return -errno;
+	return 0;
+}

@@ -12,5 +12,8 @@ int file_read_link(struct buffer *out, const char *path_format, ...) PRINTF_LIKE
 /* Opens with O_CLOEXEC added. Returns the descriptor or a negative errno. */
 int file_open(int flags, const char *path_format, ...) PRINTF_LIKE(2);
 
+/* Returns zero or a negative errno. */
+int file_write_all(int fd, const void *data, size_t size);
+
 /* Removes a folder with all that is in it. Symbolic links are not followed. */
 void file_remove_tree(const char *path);

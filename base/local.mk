@@ -9,6 +9,7 @@ libcommon_a_SOURCES += \
 	base/log.c base/log.h \
 	base/macros.h \
 	base/number.h \
+	base/ranges.c base/ranges.h \
 	base/segment.h \
 	base/text.c base/text.h \
 	base/user.c base/user.h

@@ -7,6 +7,7 @@ libcommon_a_SOURCES += \
 	protocol/library_list.c protocol/library_list.h \
 	protocol/maps_line.c protocol/maps_line.h \
 	protocol/packet.c protocol/packet.h \
+	protocol/playback.h \
 	protocol/scanner.c protocol/scanner.h \
 	protocol/serial.c protocol/serial.h \
 	protocol/signals.c protocol/signals.h \

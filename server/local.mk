@@ -194,7 +194,24 @@ libstub_a_SOURCES += server/packets/travel.h
 if X86_TRANSLATOR
 libstub_a_SOURCES += \
 	server/packets/past_target.c server/packets/past_target.h \
+	server/packets/playback.c \
+	server/packets/saved_target.c server/packets/saved_target.h \
+	server/packets/saving.c \
 	server/packets/travel.c \
+	server/saved/branches.c server/saved/branches.h \
+	server/saved/choice.c server/saved/choice.h \
+	server/saved/coder.c server/saved/coder.h \
+	server/saved/dump.c server/saved/dump.h \
+	server/saved/format.c server/saved/format.h \
+	server/saved/playback.c server/saved/playback.h \
+	server/saved/preview.c server/saved/preview.h \
+	server/saved/recordings.c server/saved/recordings.h \
+	server/saved/restore.c server/saved/restore.h \
+	server/saved/sandbox.c server/saved/sandbox.h \
+	server/saved/save.c server/saved/save.h \
+	server/saved/saved.c server/saved/saved.h \
+	server/saved/stream.c server/saved/stream.h \
+	server/saved/writes.c server/saved/writes.h \
 	server/travel/backing.c server/travel/backing.h \
 	server/travel/blob.c server/travel/blob.h \
 	server/travel/capture.c server/travel/capture.h \
@@ -208,7 +225,6 @@ libstub_a_SOURCES += \
 	server/travel/placements.c server/travel/placements.h \
 	server/travel/player.c server/travel/player.h \
 	server/travel/position.c server/travel/position.h \
-	server/travel/ranges.c server/travel/ranges.h \
 	server/travel/recorder.c server/travel/recorder.h \
 	server/travel/recording.h \
 	server/travel/replay.c server/travel/replay.h \

@@ -4,35 +4,6 @@ enum {
 	CHUNK_SIZE = 64 << 10 /* fits in a packet, however many bytes need escapes */
 };
 
-bool range_list_append(range_list *ranges, const range_list *more)
-{
-	array_for_each(range, more)
-		if (!array_push(ranges, *range))
-			return false;
-	return true;
-}
-
-static int compare_ranges(const void *a, const void *b)
-{
-	const struct range *left = a, *right = b;
-
-	return order_of(left->start, right->start);
-}
-
-void range_list_merge(range_list *ranges)
-{
-	size_t kept = 0;
-
-	array_sort(ranges, compare_ranges);
-	array_for_each(range, ranges) {
-		if (kept > 0 && range->start <= ranges->items[kept - 1].end)
-			ranges->items[kept - 1].end = MAX(ranges->items[kept - 1].end, range->end);
-		else if (range->start < range->end)
-			ranges->items[kept++] = *range;
-	}
-	ranges->count = kept;
-}
-
 /* Fills `span` from the start of `range`. It is left empty if nothing can be read there. */
 static int read_span(struct target *target, struct range range, bool may_be_untouched,
 		     struct buffer *bytes, struct memory_span *span, struct error *error)

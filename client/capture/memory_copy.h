@@ -1,17 +1,10 @@
 /* Copying ranges of a stopped process's memory, with no cost for the pages that it never used. */
 #pragma once
 
+#include "base/ranges.h"
 #include "client/capture/target.h"
 #include "client/recording/snapshot.h"
 #include "protocol/maps_line.h"
-
-typedef ARRAY(struct range) range_list;
-
-/* False if memory ran out. */
-bool range_list_append(range_list *ranges, const range_list *more);
-
-/* Sorts the ranges, and joins those that touch. */
-void range_list_merge(range_list *ranges);
 
 /* Gets spans in order of address. Their bytes last only until it returns. */
 typedef int span_sink(void *context, struct memory_span span, struct error *error);

@@ -205,12 +205,12 @@ static int take_planned_memory(struct snapshot_draft *draft, struct target *targ
 {
 	struct memory_plan *plan = &draft->plan;
 	range_list wanted = { 0 };
-	int status = range_list_append(&wanted, &plan->certain) &&
-				     range_list_append(&wanted, &plan->tentative)
+	int status = ranges_append(&wanted, &plan->certain) &&
+				     ranges_append(&wanted, &plan->tentative)
 			     ? 0
 			     : error_no_memory(error);
 
-	range_list_merge(&wanted);
+	ranges_merge(&wanted);
 	array_for_each(mapping, &plan->mappings)
 		if (status == 0 && (mapping->protection & PROT_READ))
 			status = copy_wanted(draft, target, mapping, &wanted, error);

@@ -89,7 +89,7 @@ static int write_planned_memory(struct snapshot_draft *draft, const struct envir
 	const struct memory_span *span;
 	int status = 0;
 
-	range_list_merge(&draft->plan.certain);
+	ranges_merge(&draft->plan.certain);
 	array_for_each(range, &draft->plan.certain)
 		while (status == 0 && range_size(*range) > 0 &&
 		       (span = snapshot_span_from(&draft->snapshot, range->start)) &&

@@ -86,14 +86,6 @@ int folder_create(struct folder *folder, const char *path, struct error *error)
 	return status;
 }
 
-static int write_all(int fd, const char *data, size_t size)
-{
-	for (ssize_t written; size > 0; data += written, size -= (size_t)written)
-		if ((written = write(fd, data, size)) < 0)
-			return -errno;
-	return 0;
-}
-
 /* The program may have deleted the folder, as `git clean` does. Returns an errno on failure. */
 static int create_file(const struct folder *folder, char *path)
 {
@@ -118,7 +110,7 @@ static int write_and_rename(const struct folder *folder, char *draft, const char
 
 	if (fd < 0)
 		return fd;
-	status = write_all(fd, text, strlen(text)) ?: write_all(fd, "\n", 1);
+	status = file_write_all(fd, text, strlen(text)) ?: file_write_all(fd, "\n", 1);
 	if ((close(fd) < 0 && status == 0) || (status == 0 && rename(draft, path) < 0))
 		status = -errno;
 	if (status < 0)
@@ -386,7 +378,7 @@ int folder_write(void *context, const char *data, size_t size, struct error *err
 
 	if (size == 0)
 		return 0;
-	if (writer->fd >= 0 && (status = write_all(writer->fd, data, size)) < 0)
+	if (writer->fd >= 0 && (status = file_write_all(writer->fd, data, size)) < 0)
 		spill(writer, status);
 	if (writer->fd < 0)
 		buffer_add(&file->spilled, data, size);
@@ -410,7 +402,7 @@ static void give_path_in_memory(struct stored_file *file)
 	int fd = memfd_create("recording", MFD_CLOEXEC);
 	char *path;
 
-	if (fd >= 0 && write_all(fd, file->spilled.data, file->size) == 0 &&
+	if (fd >= 0 && file_write_all(fd, file->spilled.data, file->size) == 0 &&
 	    asprintf(&path, "/proc/self/fd/%d", fd) >= 0)
 		read_from(file, path);
 	else if (fd >= 0)

@@ -22,7 +22,7 @@ static const char deleted_suffix[] = " (deleted)";
 
 static struct code_file *files;
 
-static uint64_t id_of(const struct stat *status)
+uint64_t code_file_id(const struct stat *status)
 {
 	const uint64_t facts[] = { status->st_dev, status->st_ino, (uint64_t)status->st_size,
 				   (uint64_t)status->st_mtim.tv_sec,
@@ -38,7 +38,7 @@ static uint64_t id_of(const struct stat *status)
 
 struct code_file *code_file_find(const struct stat *status)
 {
-	uint64_t id = id_of(status);
+	uint64_t id = code_file_id(status);
 	struct code_file *file;
 
 	HASH_FIND(hh, files, &id, sizeof(id), file);
@@ -121,7 +121,7 @@ static struct code_file *find_elf_file(pid_t tid, struct mapping mapping, bool h
 	if ((fd = file_open(O_RDONLY | O_NONBLOCK, "%s", path)) < 0)
 		return NULL;
 	if (read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
-		file = find_or_add_file(id_of(&status), mapping.name);
+		file = find_or_add_file(code_file_id(&status), mapping.name);
 	if (file && file->fd < 0 && holds && may_hold(fd))
 		file->fd = fd;
 	else
@@ -173,7 +173,13 @@ struct origin *origin_of_mapping(struct origins *origins, struct space *space, p
 {
 	struct code_file *file = NULL;
 	struct origin *origin;
+	struct mapping named;
 
+	if (origins->name_file) {
+		named = *mapping;
+		origins->name_file(origins->context, &named);
+		mapping = &named;
+	}
 	if (mapping->name[0] == '/')
 		file = find_elf_file(tid, *mapping, origins->holds_files);
 	else if (strcmp(mapping->name, "[vdso]") == 0)
@@ -278,7 +284,7 @@ uint64_t code_file_id_of_program(pid_t tid)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/exe", tid);
-	return stat(path, &status) == 0 ? id_of(&status) : 0;
+	return stat(path, &status) == 0 ? code_file_id(&status) : 0;
 }
 
 bool code_file_read(const struct code_file *file, uint64_t offset, void *data, size_t size)
@@ -295,7 +301,7 @@ bool code_file_read(const struct code_file *file, uint64_t offset, void *data, s
 		return true;
 	}
 	fd = file->fd >= 0 ? file->fd : file_open(O_RDONLY | O_NONBLOCK, "%s", file->path);
-	is_read = fd >= 0 && fstat(fd, &status) == 0 && id_of(&status) == file->id &&
+	is_read = fd >= 0 && fstat(fd, &status) == 0 && code_file_id(&status) == file->id &&
 		  pread(fd, data, size, (off_t)offset) >= 0;
 	if (fd >= 0 && fd != file->fd)
 		close(fd);

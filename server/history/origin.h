@@ -40,6 +40,10 @@ struct origins {
 	ARRAY(struct origin *) all;
 	ARRAY(struct known_mapping) mappings; /* in which code has run */
 	bool holds_files;
+
+	/* Optional. For memory that stands in for files: gives a mapping their name and offset. */
+	void (*name_file)(void *context, struct mapping *mapping);
+	void *context;
 };
 
 /* The origin of a mapping of thread `tid`, or NULL if it is no ELF file's. */
@@ -61,6 +65,8 @@ void origins_check_mapped(struct origins *origins, pid_t tid);
 void origins_prune(struct origins *origins,
 		   bool (*is_needed)(void *context, const struct origin *origin), void *context);
 void origins_free(struct origins *origins);
+
+uint64_t code_file_id(const struct stat *status);
 
 /* NULL unless code has run from that version of the file. */
 struct code_file *code_file_find(const struct stat *status);

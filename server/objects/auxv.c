@@ -1,11 +1,18 @@
 #include "server/objects/auxv.h"
 
 #include "base/file.h"
-#include "server/objects/program_view.h"
 
 int auxv_read(pid_t pid, struct buffer *out)
 {
 	return file_read(out, "/proc/%d/auxv", pid);
+}
+
+int auxv_of_view(const struct program_view *view, struct buffer *out)
+{
+	if (!view->saved)
+		return auxv_read(view->pid, out);
+	buffer_add(out, view->saved->auxv->data, view->saved->auxv->size);
+	return buffer_status(out);
 }
 
 uint64_t auxv_find(const struct buffer *auxv, unsigned pointer_size, uint64_t type)

@@ -43,9 +43,12 @@ static int add_libraries(const struct program_view *view, struct request request
 	char name[PATH_MAX];
 
 	while (link_map_next(view, &request.walk, &module)) {
+		const char *saved_name =
+ view->saved ? view->saved->name_library(view->context, module.dynamic) : NULL;
+
 		if (!program_read_string(view, module.name, name, sizeof(name)) || !*name)
 			continue;
-		library_list_add(xml, name,
+		library_list_add(xml, saved_name ?: name,
 				 (struct loaded_library){ module.address, module.bias,
 							  module.dynamic, request.namespace });
 		if (xml->size > MAX_DOCUMENT_SIZE)

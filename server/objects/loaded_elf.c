@@ -22,7 +22,7 @@ static int read_segment_table(const struct program_view *view, addr_t *address,
 			      struct segment_table *table)
 {
 	struct buffer auxv = { 0 };
-	int status = auxv_read(view->pid, &auxv);
+	int status = auxv_of_view(view, &auxv);
 
 	*address = auxv_find(&auxv, view->pointer_size, AT_PHDR);
 	table->is_wide = is_wide(view);

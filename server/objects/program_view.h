@@ -5,6 +5,15 @@
 #include <sys/types.h>
 
 #include "base/address.h"
+#include "base/buffer.h"
+
+/* What stands in for /proc, and for the loader's names, in a saved history. */
+struct saved_program {
+	const struct buffer *auxv;
+	const char *name;
+	/* Of the library that has `address` in its data. NULL if it has no other than the loader's. */
+	const char *(*name_library)(void *context, addr_t address);
+};
 
 struct program_view {
 	pid_t pid; /* any live thread: /proc shows little of a leader that has exited */
@@ -13,6 +22,7 @@ struct program_view {
 	/* The number of bytes read, which may be short, or a negative errno. */
 	ssize_t (*read)(void *context, addr_t address, void *out, size_t size);
 	const struct arch *arch; /* optional */
+	const struct saved_program *saved; /* NULL for a program that /proc describes */
 };
 
 enum {

@@ -10,7 +10,7 @@ static const struct packet *const families[] = {
 	thread_packets,	    transfer_packets, btrace_packets,	  history_packets,
 	setup_packets,	    lifetime_packets, monitor_packets,	  traceframe_packets,
 	tracepoint_packets, lldb_packets,     lldb_trace_packets, launching_packets,
-	tree_packets,	    travel_packets,
+	tree_packets,	    travel_packets, saving_packets, saved_packets,
 };
 
 /* After these packets GDB takes a textual error for data, unless it has said `error-message+`. */
@@ -52,6 +52,8 @@ static const struct packet *find_handler(const struct target *target, struct sca
 {
 	const struct packet *row = target->packets ? find_in_family(target->packets, packet) : NULL;
 
+	if (!row && target->more_packets)
+		row = find_in_family(target->more_packets, packet);
 	for (size_t i = 0; i < COUNT_OF(families) && !row; i++)
 		row = find_in_family(families[i], packet);
 	return row;

@@ -29,31 +29,27 @@ static int handle_threads_in_stops(struct session *session, struct scanner *args
 
 static int handle_process_info(struct session *session, struct scanner *args, struct buffer *reply)
 {
-	struct process *process = session_process(session);
+	struct thread_id id = { .pid = session->client.general.pid };
+	const struct arch *arch = session_arch(session);
 
-	if (!process)
+	if (!arch || session->client.target->find_thread(session, &id) < 0)
 		return -ESRCH;
 	if (!scan_end(args))
 		return -EINVAL;
-	buffer_printf(reply, "pid:%x;triple:", (unsigned)process->pid);
-	hex_encode_string(reply, process->arch->triple);
-	buffer_printf(reply, ";ostype:linux;endian:little;ptrsize:%u;",
-		      process->arch->pointer_size);
+	buffer_printf(reply, "pid:%x;triple:", (unsigned)id.pid);
+	hex_encode_string(reply, arch->triple);
+	buffer_printf(reply, ";ostype:linux;endian:little;ptrsize:%u;", arch->pointer_size);
 	return 0;
 }
 
 static int handle_link_map_slot(struct session *session, struct scanner *args UNUSED,
 				struct buffer *reply)
 {
-	struct thread *thread = session_live_thread(session);
 	struct program_view view;
 	addr_t slot, root;
-	int status;
+	int status = session_view(session, &view) ?: link_map_find_root(&view, &slot, &root);
 
-	if (!thread)
-		return -ESRCH;
-	view = session_view_of(thread);
-	if ((status = link_map_find_root(&view, &slot, &root)) == 0)
+	if (status == 0)
 		buffer_printf(reply, "%" PRIx64, slot);
 	return status;
 }

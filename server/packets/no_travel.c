@@ -5,7 +5,15 @@
 #define REASON "time travel needs a stub for x86-64 that was built with the translator"
 
 const char travel_features[] = "";
+
+static int refuse(struct session *session, struct scanner *args UNUSED, struct buffer *reply UNUSED)
+{
+	return error_set(&session->error, -ENOTSUP, REASON);
+}
+
 const struct packet travel_packets[] = { { 0 } };
+const struct packet saving_packets[] = { { "QRecordTree", refuse }, { 0 } };
+const struct packet saved_packets[] = { { "QReplayImage", refuse }, { "vReplay", refuse }, { 0 } };
 
 int travel_on_new_process(struct session *session, struct process *process UNUSED)
 {

@@ -16,13 +16,13 @@
 
 static int read_features(struct session *session, struct scanner annex, struct buffer *out)
 {
-	struct process *process = session_process(session);
+	const struct arch *arch = session_arch(session);
 
-	if (!process)
+	if (!arch)
 		return -ESRCH;
 	if (!scan_equals(&annex, "target.xml"))
 		return error_set(&session->error, -ENOENT, "the only description is target.xml");
-	process->arch->describe(process->arch, session->client.features.register_descriptions, out);
+	arch->describe(arch, session->client.features.register_descriptions, out);
 	return 0;
 }
 
@@ -30,7 +30,7 @@ static int read_auxv(struct session *session, struct scanner annex UNUSED, struc
 {
 	struct program_view view;
 
-	return session_view(session, &view) ?: auxv_read(view.pid, out);
+	return session_view(session, &view) ?: auxv_of_view(&view, out);
 }
 
 static int read_libraries(struct session *session, struct scanner annex, struct buffer *out)
@@ -48,10 +48,14 @@ static int read_exec_file(struct session *session, struct scanner annex, struct 
 
 	if (!scan_end(&annex) && (!scan_pid(&annex, &id.pid) || !scan_end(&annex)))
 		return -EINVAL;
-	if (session->client.target->view_thread(session, id, &view, NULL) == 0)
+	if (session->client.target->view_thread(session, id, &view, NULL) < 0) {
+		session->error.text[0] = '\0';
+		return -ESRCH;
+	}
+	if (!view.saved)
 		return file_read_link(out, "/proc/%d/exe", view.pid);
-	session->error.text[0] = '\0';
-	return -ESRCH;
+	buffer_add_string(out, view.saved->name);
+	return 0;
 }
 
 static int read_osdata(struct session *session UNUSED, struct scanner annex, struct buffer *out)
@@ -62,6 +66,7 @@ static int read_osdata(struct session *session UNUSED, struct scanner annex, str
 static void add_thread(struct session *session, struct buffer *out, struct thread_id id)
 {
 	const struct thread *thread = thread_find(&session->tracer, id.tid);
+	const struct target *target = session->client.target;
 	struct task_name name;
 	int core = thread ? task_core(id.pid, id.tid, &name) : -1;
 
@@ -70,6 +75,9 @@ static void add_thread(struct session *session, struct buffer *out, struct threa
 	if (core >= 0) {
 		buffer_printf(out, "\" core=\"%d\" name=\"", core);
 		text_add_xml(out, name.text);
+	} else if (target->thread_name) {
+		buffer_add_string(out, "\" name=\"");
+		text_add_xml(out, target->thread_name(session, id.tid));
 	}
 	if (thread && thread->recorder && recorder_is_archived(thread->recorder))
 		buffer_add_string(out, "\" archived=\"1");

@@ -6,6 +6,7 @@
 #include "protocol/codec.h"
 #include "protocol/signals.h"
 #include "server/packets/dispatch.h"
+#include "server/packets/saved_target.h"
 #include "server/packets/stop_reply.h"
 
 static struct travel *travel_of(const struct session *session)
@@ -134,7 +135,7 @@ static int view_thread(struct session *session, struct thread_id id, struct prog
 	if (!names_process(session, id))
 		return live_view_thread(session, id, view, thread_pointer);
 	*view = (struct program_view){ replay->replica.pid, replay->replica.arch->pointer_size,
-				       travel_of(session), read_replay, replay->replica.arch };
+				       travel_of(session), read_replay, replay->replica.arch, NULL };
 	if (thread_pointer && !thread)
 		return -ESRCH;
 	if (thread_pointer)
@@ -188,17 +189,26 @@ static bool is_interrupted(void *context)
 	       sigismember(&pending, SIGINT) || sigismember(&pending, SIGHUP);
 }
 
-void past_move(struct session *session, const struct move *move)
+void past_allow_interrupt(struct session *session)
 {
-	struct travel_session *own = session->travel;
-	struct player *player = &own->travel->navigator.player;
+	struct player *player = &travel_of(session)->navigator.player;
 
 	player->is_interrupted = is_interrupted;
 	player->context = session;
-	own->has_stop = travel_move(own->travel, move, &own->outcome);
+}
+
+void past_move(struct session *session, const struct move *move)
+{
+	struct travel_session *own = session->travel;
+
+	past_allow_interrupt(session);
+	own->has_stop = own->saved ? saved_move(&own->saved->history, move, &own->outcome)
+				   : travel_move(own->travel, move, &own->outcome);
 	if (!own->has_stop)
 		travel_end_visit(own->travel);
-	session->client.target = own->travel->is_in_past ? &past_target : &live_target;
+	session->client.target = !own->travel->is_in_past ? &live_target
+				 : own->saved		  ? &own->saved->target
+							  : &past_target;
 	if (own->has_stop && own->outcome.arrival == ARRIVED_INTERRUPTED)
 		own->has_been_interrupted = true;
 }
@@ -224,7 +234,8 @@ static int resume(struct session *session, const resume_action_list *actions)
 	if (count == 0)
 		return error_set(&session->error, -EBUSY,
 				 "process %d is in the past, so no other can run", travel->pid);
-	if (travel->navigator.clock == travel->navigator.last && !travel_is_diverted(travel)) {
+	if (!session->travel->saved && travel->navigator.clock == travel->navigator.last &&
+	    !travel_is_diverted(travel)) {
 		travel_end_visit(travel);
 		session->client.target = &live_target;
 		return live_resume(session, actions);

@@ -12,9 +12,18 @@ struct travel_session {
 	pid_t signalled; /* the live thread whose signal the client lost by leaving the present */
 	bool has_been_interrupted, has_held_exit;
 	bool was_attached;
+
+	struct recordings *recordings; /* of a followed tree, or NULL */
+	struct saved_session *saved;   /* NULL unless the client has opened a saved history */
 };
 
+/* Gives the session one, if it has none. */
+int travel_session_open(struct session *session);
+
 extern const struct target past_target;
+
+/* Lets the client interrupt a long replay. */
+void past_allow_interrupt(struct session *session);
 
 /* Makes the move, and has its stop reported on the next turn. */
 void past_move(struct session *session, const struct move *move);

@@ -79,6 +79,15 @@ struct process *session_process(struct session *session)
 	return thread ? thread->process : NULL;
 }
 
+const struct arch *session_arch(struct session *session)
+{
+	struct process *process = session_process(session);
+
+	if (process || session->client.target == &live_target)
+		return process ? process->arch : NULL;
+	return session->client.target->register_layout(session);
+}
+
 struct space *session_space(struct session *session)
 {
 	struct thread *thread = thread_id_find(&session->tracer, session->client.general);
@@ -116,7 +125,7 @@ static ssize_t read_for_view(void *space, addr_t address, void *out, size_t size
 struct program_view session_view_of(struct thread *thread)
 {
 	return (struct program_view){ thread->tracee.tid, thread_arch(thread)->pointer_size,
-				      thread_space(thread), read_for_view, thread_arch(thread) };
+				      thread_space(thread), read_for_view, thread_arch(thread), NULL };
 }
 
 int session_view(struct session *session, struct program_view *view)

@@ -128,6 +128,9 @@ struct thread *session_thread(struct session *session);
 /* The process that Hg chose, even if that thread has ended. Else NULL, with the error set. */
 struct process *session_process(struct session *session);
 
+/* Of that process, or of a saved history's. Else NULL, with the error set. */
+const struct arch *session_arch(struct session *session);
+
 /* A thread that can stand for that process, or NULL. */
 struct thread *session_live_thread(struct session *session);
 

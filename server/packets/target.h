@@ -56,7 +56,8 @@ struct target {
 	int (*change_point)(struct session *session, struct watch watch,
 			    struct breakpoint_actions *actions);
 	int (*read_siginfo)(struct session *session, struct buffer *out);
-	const struct packet *packets;
+	const char *(*thread_name)(struct session *session, pid_t tid);
+	const struct packet *packets, *more_packets;
 };
 
 /* The processes as they are now. */

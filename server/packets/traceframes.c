@@ -65,7 +65,7 @@ static int handle_select(struct session *session, struct scanner *args, struct b
 	uint64_t serial;
 
 	if (scan_equals(args, ":ffffffff") || scan_equals(args, ":-1")) {
-		session->client.target = &live_target;
+		traceframe_deselect(session);
 		return reply_ok_if(reply, 0);
 	}
 	if (!scan_char(args, ':'))

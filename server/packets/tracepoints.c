@@ -2,12 +2,13 @@
 #include <inttypes.h>
 
 #include "server/packets/dispatch.h"
+#include "server/packets/traceframe_target.h"
 
 static int handle_init(struct session *session, struct scanner *args, struct buffer *reply)
 {
 	if (!scan_end(args))
 		return -EINVAL;
-	session->client.target = &live_target;
+	traceframe_deselect(session);
 	return reply_ok_if(reply, experiment_reset(&session->experiment));
 }
 
@@ -218,7 +219,7 @@ static int handle_start(struct session *session, struct scanner *args, struct bu
 		return -ESRCH;
 	if (!scan_end(args))
 		return -EINVAL;
-	session->client.target = &live_target;
+	traceframe_deselect(session);
 	return reply_ok_if(reply, experiment_start(&session->experiment, process->space,
 						   session_register_count(session, process->arch),
 						   &session->error));

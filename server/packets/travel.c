@@ -7,8 +7,10 @@
 #include "protocol/codec.h"
 #include "server/packets/dispatch.h"
 #include "server/packets/past_target.h"
+#include "server/packets/saved_target.h"
 #include "server/packets/stop_reply.h"
 #include "server/process/event_queue.h"
+#include "server/saved/recordings.h"
 #include "server/travel/client_memory.h"
 #include "server/travel/log.h"
 #include "server/travel/recorder.h"
@@ -56,6 +58,7 @@ void travel_forget_process(struct session *session, pid_t pid)
 
 static void forget_client(struct session *session)
 {
+	saved_session_close(session);
 	travel_end_visit(session->travel->travel);
 	session->travel->signalled = 0;
 	come_back(session);
@@ -64,6 +67,7 @@ static void forget_client(struct session *session)
 static void end_session(struct session *session)
 {
 	travel_free(session->travel->travel);
+	recordings_free(session->travel->recordings);
 	free(session->travel);
 	session->travel = NULL;
 }
@@ -202,11 +206,14 @@ static bool send_due(struct session *session)
 	own->has_been_interrupted = false;
 	is_holding = !own->has_stop && hold_exit(session);
 	send_text(session, &own->travel->recording.notices);
-	if (!own->has_stop)
+	if (!own->has_stop && !own->saved)
 		return is_holding;
-	if (!own->travel->is_in_past)
+	if (own->has_stop && !own->travel->is_in_past)
 		describe_present(session);
-	past_write_stop(session, &session->reply);
+	if (own->has_stop)
+		past_write_stop(session, &session->reply);
+	else /* none of a saved history is left to show */
+		buffer_printf(&session->reply, "X%02x", SIGKILL);
 	link_send(&session->link, '$', &session->reply);
 	own->has_stop = session->client.awaits_stop = session->client.has_resumed = false;
 	session->client.wants_interrupt = false;
@@ -218,12 +225,10 @@ static void before_access(struct session *session, addr_t address)
 	client_memory_provide(session->travel->travel, address);
 }
 
-static int start(struct session *session, struct process *process, bool shuffles)
+int travel_session_open(struct session *session)
 {
 	static const struct travel_calls calls = { send_due, before_access, forget_client,
 						   end_session };
-	struct error error;
-	int status;
 
 	session->travel_calls = &calls;
 	if (!session->travel && (session->travel = calloc(1, sizeof(*session->travel))) &&
@@ -231,8 +236,16 @@ static int start(struct session *session, struct process *process, bool shuffles
 		free(session->travel);
 		session->travel = NULL;
 	}
-	if (!session->travel)
-		return error_no_memory(&session->error);
+	return session->travel ? 0 : error_no_memory(&session->error);
+}
+
+static int start(struct session *session, struct process *process, bool shuffles)
+{
+	struct error error;
+	int status = travel_session_open(session);
+
+	if (status < 0)
+		return status;
 	if (session->client.is_non_stop)
 		status = error_set(&error, -ENOTSUP, NOT_IN_NON_STOP);
 	else
@@ -319,7 +332,7 @@ static int handle_allocate(struct session *session, struct scanner *args, struct
 		return 0;
 	if (!scan_hex(args, &size) || !scan_char(args, ','))
 		return -EINVAL;
-	if ((address = client_memory_allocate(travel, size)))
+	if (saved_session_wake(session) && (address = client_memory_allocate(travel, size)))
 		buffer_printf(reply, "%" PRIx64, address);
 	return 0;
 }
@@ -368,6 +381,7 @@ int travel_command(struct session *session, const char *argument, struct buffer 
 	struct process *process;
 
 	if (strcmp(argument, "status") == 0 && travel) {
+		saved_session_read_log(session);
 		describe(travel, out);
 		return 0;
 	}
@@ -409,6 +423,8 @@ int travel_command_goto(struct session *session, const char *argument, struct bu
 		return -EINVAL;
 	if (!travel || session->client.awaits_stop)
 		return refuse(out, travel ? "the program is running" : "time travel is off");
+	if (saved_session_read_log(session) < 0)
+		return refuse(out, session->error.text);
 	if (move.clock < timeline_start(&travel->recording.timeline) ||
 	    move.clock > travel->recording.timeline.clock) {
 		buffer_printf(out, "Refused: the history has moments %" PRIu64 " to %" PRIu64 ".\n",

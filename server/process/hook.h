@@ -19,6 +19,13 @@ static inline void hook_add(struct hook **list, struct hook *hook,
 	LL_APPEND(*list, hook);
 }
 
+static inline void hook_add_first(struct hook **list, struct hook *hook,
+				  void (*call)(void *context, struct thread *thread), void *context)
+{
+	*hook = (struct hook){ .call = call, .context = context };
+	LL_PREPEND(*list, hook);
+}
+
 static inline void hooks_call(const struct hook *list, struct thread *thread)
 {
 	for (; list; list = list->next)

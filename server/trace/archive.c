@@ -39,10 +39,9 @@ static struct process_histories *find_or_add_process(struct archive *archive, pi
 	return NULL;
 }
 
-static struct history *add_history(struct process_histories *process, struct thread *thread)
+static struct history *add_blank_history(struct process_histories *process, pid_t tid)
 {
-	struct history *history = calloc(1, sizeof(*history));
-	struct buffer program = { 0 };
+	struct history *history = process ? calloc(1, sizeof(*history)) : NULL;
 
 	if (!history)
 		return NULL;
@@ -52,14 +51,33 @@ static struct history *add_history(struct process_histories *process, struct thr
 		free(history);
 		return NULL;
 	}
-	file_read_link(&program, "/proc/%d/exe", thread->tracee.tid);
-	history->program = strdup(buffer_string(&program));
-	buffer_free(&program);
-	history->tid = thread->tracee.tid;
-	history->arch = thread_arch(thread);
+	history->tid = tid;
 	history->execs = process->execs;
 	history->process = process;
 	DL_APPEND(process->all, history);
+	return history;
+}
+
+static struct history *add_history(struct process_histories *process, struct thread *thread)
+{
+	struct history *history = add_blank_history(process, thread->tracee.tid);
+	struct buffer program = { 0 };
+
+	if (!history)
+		return NULL;
+	file_read_link(&program, "/proc/%d/exe", thread->tracee.tid);
+	history->program = strdup(buffer_string(&program));
+	buffer_free(&program);
+	history->arch = thread_arch(thread);
+	return history;
+}
+
+struct history *archive_add_replayed(struct archive *archive, pid_t pid, pid_t tid)
+{
+	struct history *history = add_blank_history(find_or_add_process(archive, pid), tid);
+
+	if (history)
+		history->kind = HISTORY_ENDED;
 	return history;
 }
 
@@ -82,7 +100,7 @@ struct history *archive_add(struct recorder *recorder, struct journal *journal)
 {
 	struct process_histories *process =
 		find_or_add_process(recorder->request.archive, recorder->thread->pid);
-	struct history *history = process ? add_history(process, recorder->thread) : NULL;
+	struct history *history = add_history(process, recorder->thread);
 
 	if (!history)
 		return NULL;

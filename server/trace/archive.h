@@ -19,6 +19,7 @@ struct history {
 	struct journal *journal; /* the recorder's while it is live, and then `copy` */
 	struct journal copy;
 	struct recorder *recorder; /* while it is live */
+	addr_t start;		   /* of a replay's, which is given whole; else zero */
 
 	struct process_histories *process;
 	uint64_t cost; /* what it counts against the limit; zero if it is never dropped */
@@ -45,6 +46,9 @@ struct archive {
 
 /* Adds a history of kind HISTORY_LIVE for a thread. NULL if memory ran out. */
 struct history *archive_add(struct recorder *recorder, struct journal *journal);
+
+/* The same for one of kind HISTORY_ENDED, which the caller fills from a replay. */
+struct history *archive_add_replayed(struct archive *archive, pid_t pid, pid_t tid);
 
 /* Takes the thread's name, for which it is too late once the thread has been reaped. */
 void history_update_name(struct history *live);

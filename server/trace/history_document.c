@@ -160,7 +160,8 @@ static void end_piece(struct history_writer *writer)
 
 	writer->fill += trace_fill(&writer->trace);
 	writer->has_dropped |= status > 0;
-	while (writer->piece_count == MOST_PIECES || writer->code_size > MOST_CODE)
+	while (!writer->history->start &&
+	       (writer->piece_count == MOST_PIECES || writer->code_size > MOST_CODE))
 		drop_oldest_piece(writer);
 	if (piece) {
 		add_regions(writer, piece);
@@ -248,10 +249,11 @@ static void write_newest(struct history_writer *writer, const struct history *hi
 	*writer = (struct history_writer){ .reader = { .journal = history->journal,
 						       .check = add_block,
 						       .on_time = add_time,
-						       .on_mark = add_mark },
+						       .on_mark = add_mark,
+.pc = history->start },
 					   .history = history };
 	begin_piece(writer);
-	reader_start(&writer->reader, (struct bookmark){ history->journal->end - words, 0 });
+	reader_start(&writer->reader, (struct bookmark){ history->journal->end - words, history->start });
 	reader_finish(&writer->reader);
 	end_piece(writer);
 }

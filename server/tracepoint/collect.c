@@ -27,33 +27,59 @@ static int take_word(struct collector *collector, uint64_t *word)
 	return input ? 0 : -EIO;
 }
 
+static size_t read_some(const struct collector *collector, addr_t address, void *data, size_t size)
+{
+	const struct replayed_thread *replayed = collector->replayed;
+
+	return replayed ? replayed->read(replayed->context, address, data, size)
+			: space_read_some(thread_space(collector->thread), address, data, size);
+}
+
+static int read_whole_register(const struct collector *collector, unsigned number, void *value)
+{
+	const struct replayed_thread *replayed = collector->replayed;
+
+	return replayed ? replayed->read_register(replayed->context, number, value)
+			: register_read(&collector->thread->tracee, number, value);
+}
+
 /* Of a hit, only whole words are read: collect_string() takes its strings. */
 static int read_memory(void *context, addr_t address, void *data, size_t size)
 {
 	struct collector *collector = context;
 
 	if (!collector->hit)
-		return space_read(thread_space(collector->thread), address, data, size);
+		return read_some(collector, address, data, size) == size ? 0 : -EIO;
 	return check_is_wild(address) ? -EIO : take_word(collector, data);
 }
 
 static int read_register(void *context, unsigned number, uint64_t *value)
 {
 	struct collector *collector = context;
+	uint8_t bytes[ARCH_MAX_REGISTER_SIZE] = { 0 };
+	int status;
 
-	return collector->hit ? take_word(collector, value)
-			      : register_read_integer(&collector->thread->tracee, number, value);
+	if (collector->hit)
+		return take_word(collector, value);
+	status = read_whole_register(collector, number, bytes);
+	memcpy(value, bytes, sizeof(*value));
+	return status;
 }
 
 static int get_variable(void *context, unsigned number, int64_t *value)
 {
 	struct collector *collector = context;
 	const struct variable *variable = variable_find(collector->variables, number);
+	const struct replayed_thread *replayed = collector->replayed;
 
 	if (!variable)
 		return -ENOENT;
-	*value = collector->hit ? variable_value_at_hit(variable, collector->hit)
-				: variable_value(variable, collector->thread);
+	if (replayed)
+		*value = variable_value_at_hit(
+			variable, &(struct compiled_hit){ .tid = replayed->tid, .mark = replayed->mark });
+	else
+		*value = collector->hit ? variable_value_at_hit(variable, collector->hit)
+					: variable_value(variable, collector->thread);
 	return 0;
 }
 
@@ -82,7 +108,7 @@ static int collect_from_memory(struct collector *collector, struct range range)
 	int status = 0;
 
 	while (status == 0 && range_size(range) > 0 &&
-	       (size = space_read_some(thread_space(collector->thread), range.start, data,
+	       (size = read_some(collector, range.start, data,
 				       MIN(range_size(range), sizeof(data)))) > 0) {
 		traceframe_add_memory(collector->blocks, range.start, data, (uint16_t)size);
 		range.start += size;
@@ -159,7 +185,7 @@ static int collect_registers(struct collector *collector)
 
 	buffer_add_char(collector->blocks, TRACEFRAME_REGISTERS);
 	for (unsigned i = 0; i < collector->register_count; i++) {
-		int status = register_read(&collector->thread->tracee, i, value);
+		int status = read_whole_register(collector, i, value);
 
 		if (status < 0)
 			return error_system(collector->error, status, "cannot read register %s",

@@ -4,9 +4,21 @@
 #include "server/tracepoint/tracepoint.h"
 #include "server/tracepoint/variables.h"
 
+/* A thread of a replay, which stands at a tracepoint. */
+struct replayed_thread {
+	pid_t tid;
+	addr_t pc;
+	int64_t mark; /* in its branch history, or -1 */
+	void *context;
+	size_t (*read)(void *context, addr_t address, void *data, size_t size);
+	int (*read_register)(void *context, unsigned number, void *value);
+};
+
+/* It has one of the first three. */
 struct collector {
 	struct thread *thread;
-	struct compiled_hit *hit; /* in place of a thread; its inputs are used up */
+	const struct replayed_thread *replayed;
+	struct compiled_hit *hit; /* its inputs are used up */
 	const struct arch *arch;
 	variable_table *variables;
 	unsigned register_count; /* a block of registers has this many */

@@ -14,7 +14,7 @@
 
 static void disarm(struct experiment *experiment, struct tracepoint *tracepoint)
 {
-	if (tracepoint->is_armed)
+	if (tracepoint->is_armed && !experiment->is_of_replay)
 		breakpoint_drop(experiment->space, tracepoint->id.address, BREAKPOINT_TRACEPOINT);
 	tracepoint->is_armed = false;
 	tracepoint->tag = 0;
@@ -25,6 +25,10 @@ int experiment_update(struct experiment *experiment, struct tracepoint *tracepoi
 {
 	int status;
 
+	if (experiment->is_of_replay) {
+		tracepoint->is_armed = experiment->space && tracepoint->is_enabled;
+		return 0;
+	}
 	if (!tracepoint->is_enabled)
 		disarm(experiment, tracepoint);
 	else if (tracepoint->is_armed && !tracepoint->tag)
@@ -150,7 +154,7 @@ static struct collector collector_for(struct experiment *experiment, struct thre
 static int store_frame(struct experiment *experiment, const struct collector *collector,
 		       const struct tracepoint *tracepoint)
 {
-	addr_t pc = collector->hit ? tracepoint->id.address : thread_pc(collector->thread);
+	addr_t pc = collector->thread ? thread_pc(collector->thread) : tracepoint->id.address;
 
 	if (!collector->has_deferred && experiment->backlog.size == 0)
 		return frames_add(&experiment->frames, tracepoint->id.number, pc,
@@ -211,24 +215,25 @@ static int start_stepping(struct experiment *experiment, struct thread *thread,
 	return array_push(&experiment->steppings, stepping) ? 0 : -ENOMEM;
 }
 
-/* It is of a stopped thread, or else `hit`. */
+/* `source` says only what the hit is of. */
 static void take_hit(struct experiment *experiment, struct tracepoint *tracepoint,
-		     struct thread *thread, struct compiled_hit *hit)
+		     struct collector source)
 {
 	struct error error;
-	struct collector collector = collector_for(experiment, thread, &error);
+	struct collector collector = collector_for(experiment, source.thread, &error);
 	bool is_true = true;
 	int status = 0;
 
-	collector.hit = hit;
+	collector.hit = source.hit;
+	collector.replayed = source.replayed;
 	collector.defers_registers = experiment->frames.is_circular;
-	if (!hit || tracepoint->records_condition)
+	if (!source.hit || tracepoint->records_condition)
 		status = collector_test(&collector, &tracepoint->condition, &is_true);
 	if (is_true) {
 		tracepoint->hits++;
 		status = make_frame(experiment, &collector, tracepoint, &tracepoint->actions);
-		if (status == 0 && tracepoint->step_count > 0)
-			status = start_stepping(experiment, thread, tracepoint);
+		if (status == 0 && tracepoint->step_count > 0 && source.thread)
+			status = start_stepping(experiment, source.thread, tracepoint);
 	}
 	if (survives(experiment, tracepoint, status, &error) && is_true &&
 	    tracepoint->step_count == 0)
@@ -271,7 +276,17 @@ static void on_hit(void *context, struct thread *thread)
 
 	deliver_compiled_hits(experiment);
 	while ((tracepoint = next_armed_at(experiment, thread_pc(thread), &index)))
-		take_hit(experiment, tracepoint, thread, NULL);
+		take_hit(experiment, tracepoint, (struct collector){ .thread = thread });
+}
+
+void experiment_take_replayed_hit(struct experiment *experiment,
+				  const struct replayed_thread *thread)
+{
+	struct tracepoint *tracepoint;
+	size_t index = SIZE_MAX;
+
+	while ((tracepoint = next_armed_at(experiment, thread->pc, &index)))
+		take_hit(experiment, tracepoint, (struct collector){ .replayed = thread });
 }
 
 static bool compile(struct tracepoint_owner *owner, addr_t address, struct check *check)
@@ -300,7 +315,7 @@ static void take_compiled_hit(struct tracepoint_owner *owner, struct compiled_hi
 		index < experiment->tagged.count ? experiment->tagged.items[index] : NULL;
 
 	if (tracepoint && tracepoint->tag == hit->tag && tracepoint->step_count == 0)
-		take_hit(experiment, tracepoint, NULL, hit);
+		take_hit(experiment, tracepoint, (struct collector){ .hit = hit });
 }
 
 static void take_step(struct experiment *experiment, struct thread *thread, size_t index)

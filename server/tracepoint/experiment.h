@@ -35,6 +35,7 @@ struct experiment {
 	struct buffer user, notes;
 
 	struct space *space;	 /* NULL unless it is running */
+	bool is_of_replay;	 /* nothing is inserted, and its hits are brought to it */
 	const struct arch *arch; /* of the frames */
 	unsigned register_count;
 	ARRAY(struct stepping) steppings;
@@ -68,6 +69,11 @@ int experiment_update(struct experiment *experiment, struct tracepoint *tracepoi
 
 /* Takes in the hits that made no stop. Until then, frames, counts and variables lag behind. */
 void experiment_catch_up(struct experiment *experiment);
+
+struct replayed_thread;
+
+void experiment_take_replayed_hit(struct experiment *experiment,
+ const struct replayed_thread *thread);
 
 /* As qTStatus gives it, less the leading T. */
 void experiment_describe_status(const struct experiment *experiment, struct buffer *out);

@@ -17,9 +17,8 @@ void recording_say(struct recording *recording, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(recording->last_notice.text), format, arguments);
 	va_end(arguments);
-	if (recording->is_quiet)
-		return;
-	log_notice("time travel: %s", text);
+	if (!recording->is_quiet)
+		log_notice("time travel: %s", text);
 	if (recording->notices.size < MOST_UNSENT_NOTICES)
 		buffer_printf(&recording->notices, "Time travel: %s.\n", text);
 }

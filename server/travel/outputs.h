@@ -3,7 +3,7 @@
 
 #include "arch/syscalls.h"
 #include "server/ptrace/memory.h"
-#include "server/travel/ranges.h"
+#include "base/ranges.h"
 
 /*
  * Adds all that the call may have written, and perhaps more. For one that has not returned, give

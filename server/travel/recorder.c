@@ -101,6 +101,8 @@ int recorder_start(struct recording *recording, struct process *process, struct 
 
 	if (status < 0)
 		return status;
+	if (member_of(thread))
+		return error_set(error, -EBUSY, "it is being recorded already");
 	DL_FOREACH(process->threads, thread)
 		if (thread->engine && thread->engine->runs_in_place)
 			return error_set(error, -EBUSY, "the hardware is recording its branches");

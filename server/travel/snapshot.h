@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/travel/placements.h"
-#include "server/travel/ranges.h"
+#include "base/ranges.h"
 #include "server/travel/replica.h"
 
 struct thread_state {

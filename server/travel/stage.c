@@ -22,11 +22,16 @@ struct traps {
 	size_t count;
 };
 
+struct range stage_area_in(struct range range)
+{
+	return (struct range){ range.end - roundup(jit_area_size(TRAVEL_RING_WORDS), PAGE_BYTES),
+			       range.end };
+}
+
 int stage_open(struct stage *stage, const struct timeline *timeline, uint8_t *view,
 	       struct range range)
 {
-	uint64_t area_at =
-		range_size(range) - roundup(jit_area_size(TRAVEL_RING_WORDS), PAGE_BYTES);
+	uint64_t area_at = stage_area_in(range).start - range.start;
 	uint32_t tail = (uint32_t)(area_at - TRAVEL_TAIL_SIZE);
 	struct block_table *blocks = block_table_create();
 	int status;
@@ -35,7 +40,7 @@ int stage_open(struct stage *stage, const struct timeline *timeline, uint8_t *vi
 		return -ENOMEM;
 	*stage = (struct stage){ .view = view,
 				 .area = (struct jit_area *)(view + area_at),
-				 .area_range = { range.start + area_at, range.end } };
+				 .area_range = stage_area_in(range) };
 	status = cache_init(&stage->cache, blocks, view, range_at(range.start, tail),
 			    TRAVEL_RING_WORDS);
 	block_table_release(blocks);
@@ -91,8 +96,13 @@ static void follow_code_changes(struct stage *stage, uint64_t clock)
 	uint64_t first = MIN(stage->code_clock, clock), last = MAX(stage->code_clock, clock);
 
 	for (size_t i = array_lower_bound(&timeline->code_changes, change, change->clock < first);
-	     i < timeline->code_changes.count && timeline->code_changes.items[i].clock <= last; i++)
-		regions_forget(&stage->cache, timeline->code_changes.items[i].range, false);
+	     i < timeline->code_changes.count && timeline->code_changes.items[i].clock <= last;
+	     i++) {
+		struct range range = timeline->code_changes.items[i].range;
+
+		regions_forget(&stage->cache, range, false);
+		origins_forget(&stage->cache.blocks->origins, &stage->space, range);
+	}
 	stage->code_clock = clock;
 }
 
@@ -173,6 +183,28 @@ static uint64_t load_inputs(struct stage *stage, const struct replay *replay)
 									  : UINT64_MAX;
 }
 
+static void read_through(struct stage *stage, const struct replay *replay)
+{
+	stage->tracee.tid = replay->replica.pid;
+	stage->space.arch = stage->tracee.arch = replay->replica.arch;
+	stage->space.memory = (struct memory){ .fd = replay->replica.memory.fd, .running = 1 };
+}
+
+const struct block *stage_block_for_step(struct stage *stage, struct replay *replay, addr_t pc)
+{
+	struct block_table *table = stage->cache.blocks;
+	uint8_t code[INSN_MAX_SIZE];
+	size_t size = memory_read(&replay->replica.memory, pc, code, sizeof(code));
+	struct insn insn;
+
+	if (!replay->replica.arch->decode(code, size, pc, &insn))
+		return NULL;
+	follow_code_changes(stage, replay->clock);
+	read_through(stage, replay);
+	return block_for_single(table, &insn, code,
+				origin_at(&table->origins, &stage->space, replay->replica.pid, pc));
+}
+
 static uint32_t provide(struct stage *stage, const struct replay *replay, addr_t pc,
 			enum label_kind kind)
 {
@@ -181,9 +213,7 @@ static uint32_t provide(struct stage *stage, const struct replay *replay, addr_t
 
 	if (cache->is_full)
 		forget_all_code(stage);
-	stage->tracee.tid = replay->replica.pid;
-	stage->space.arch = stage->tracee.arch = replay->replica.arch;
-	stage->space.memory = (struct memory){ .fd = replay->replica.memory.fd, .running = 1 };
+	read_through(stage, replay);
 	if (space_traps_at(&stage->space, pc) && kind == LABEL_DIRECT)
 		kind = LABEL_PAST_BREAKPOINT;
 	offset = cache_provide(cache, &stage->tracee, pc, kind);

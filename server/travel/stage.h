@@ -36,6 +36,9 @@ enum stage_end {
 	RUN_AT_FAULT,
 };
 
+/* The part of that range which a replay can write to. */
+struct range stage_area_in(struct range range);
+
 /* `range` is where the replays have the memory that `view` shows. */
 int stage_open(struct stage *stage, const struct timeline *timeline, uint8_t *view,
 	       struct range range);
@@ -48,6 +51,9 @@ void stage_note_write(struct stage *stage, struct range range);
 
 /* Has runs of the replay pause at what a search looks for, or at nothing if that is NULL. */
 int stage_set_search(struct stage *stage, struct replay *replay, const struct search *search);
+
+/* The instruction at `pc`, for a branch history. NULL if it cannot be decoded. */
+const struct block *stage_block_for_step(struct stage *stage, struct replay *replay, addr_t pc);
 
 /* The input that the replay takes next, or NULL. */
 const struct input *replay_next_input(const struct replay *replay);

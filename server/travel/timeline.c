@@ -207,7 +207,7 @@ void timeline_charge_snapshot(struct timeline *timeline, uint64_t size)
 	interval->snapshot_size = size;
 }
 
-static void drop_snapshot(struct timeline *timeline, struct interval *interval)
+void timeline_drop_snapshot(struct timeline *timeline, struct interval *interval)
 {
 	if (!interval->snapshot.replica.pid && !interval->snapshot.store)
 		return;
@@ -223,7 +223,7 @@ static void drop_oldest(struct timeline *timeline)
 {
 	struct interval *interval = timeline->intervals;
 
-	drop_snapshot(timeline, interval);
+	timeline_drop_snapshot(timeline, interval);
 	array_for_each(event, &interval->events)
 		travel_event_free(event);
 	array_free(&interval->events);
@@ -281,7 +281,7 @@ static void thin(struct timeline *timeline, struct interval *interval)
 
 	timeline->size += size - earlier->snapshot_size;
 	earlier->snapshot_size = size;
-	drop_snapshot(timeline, interval);
+	timeline_drop_snapshot(timeline, interval);
 }
 
 bool timeline_trim(struct timeline *timeline)

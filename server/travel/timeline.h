@@ -144,6 +144,9 @@ void timeline_charge_snapshot(struct timeline *timeline, uint64_t size);
 /* Brings it within its limits. True if that made the history shorter. */
 bool timeline_trim(struct timeline *timeline);
 
+/* A replay then gets to the interval from an earlier one. */
+void timeline_drop_snapshot(struct timeline *timeline, struct interval *interval);
+
 /* Drops an interval, those before it, and those after it up to the next that has a snapshot. */
 void timeline_drop_through(struct timeline *timeline, const struct interval *last);
 

@@ -66,6 +66,8 @@ static bool find_file(struct search *search, const struct mapping *mapping)
 /* A breakpoint instruction could be seen or copied, as valgrind does, so it is a last resort. */
 static bool needs_breakpoints(const struct thread *thread)
 {
+	if (thread->engine && thread->engine->is_outer)
+		return false;
 	return !thread->recorder || !thread->recorder->type->sees_hook_points;
 }
 

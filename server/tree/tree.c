@@ -43,6 +43,8 @@ void tree_forget(struct tree *tree, pid_t pid)
 	archive_drop(tree->archive, pid);
 	if (!member)
 		return;
+	if (tree->on_forget)
+		tree->on_forget(tree->context, pid);
 	HASH_DEL(tree->members, member);
 	free_member(member);
 }
@@ -121,17 +123,21 @@ static void set_ending(struct member *member, bool is_signal, int value, pid_t t
 	member->ending.tid = tid;
 }
 
-/* Whether the client would keep the process, given how it ends. */
-static bool is_wanted(const struct tree *tree, const struct member *member)
+bool tree_would_keep(const struct tree *tree, pid_t pid, bool is_signal, int value)
 {
-	bool is_root = member->pid == tree->root;
+	const struct member *member = tree_find(tree, pid);
+	bool is_root = pid == tree->root;
 
 	if (tree->keep == KEEP_ALL || (is_root && tree->keep == KEEP_ROOT))
 		return true;
-	if (member->ending.is_signal && member->ending.value == SIGKILL)
+	if (is_signal && value == SIGKILL)
 		return true;
-	return (member->ending.is_signal || member->ending.value != 0) &&
-	       (is_root || faults_are_open(member));
+	return (is_signal || value != 0) && (is_root || (member && faults_are_open(member)));
+}
+
+static bool is_wanted(const struct tree *tree, const struct member *member)
+{
+	return tree_would_keep(tree, member->pid, member->ending.is_signal, member->ending.value);
 }
 
 /* A clone that shares its parent's memory counts as a thread here, but ends on its own. */

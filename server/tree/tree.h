@@ -18,6 +18,9 @@ struct tree {
 	uint64_t stop_deadline; /* while the client waits for every thread to stop */
 	struct member *members; /* by id, oldest first */
 	struct site_files files;
+
+	void (*on_forget)(void *context, pid_t pid); /* optional */
+	void *context;
 };
 
 void tree_init(struct tree *tree, struct tracer *tracer, struct archive *archive);
@@ -30,6 +33,9 @@ void tree_end(struct tree *tree);
 
 /* NULL if there is none. */
 struct member *tree_find(const struct tree *tree, pid_t pid);
+
+/* Whether the client would keep the process, if it ended with that status or by that signal. */
+bool tree_would_keep(const struct tree *tree, pid_t pid, bool is_signal, int value);
 
 /* Frees the record and the histories of a process that has ended or been let go. */
 void tree_forget(struct tree *tree, pid_t pid);

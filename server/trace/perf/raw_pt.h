@@ -4,11 +4,8 @@
  */
 #pragma once
 
-#include "base/address.h"
-#include "base/array.h"
 #include "base/buffer.h"
-
-typedef ARRAY(struct range) range_list;
+#include "base/ranges.h"
 
 /* How many indirect branches in the stream go to `target`. */
 unsigned raw_pt_count_jumps(const struct buffer *stream, addr_t target);

@@ -1,4 +1,6 @@
-#include "server/travel/ranges.h"
+#include "base/ranges.h"
+
+#include "base/macros.h"
 
 bool ranges_add(range_list *list, struct range range)
 {
@@ -31,4 +33,33 @@ bool ranges_remove(range_list *list, struct range range)
 			return false;
 	}
 	return true;
+}
+
+bool ranges_append(range_list *list, const range_list *more)
+{
+	array_for_each(range, more)
+		if (!array_push(list, *range))
+			return false;
+	return true;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct range *left = a, *right = b;
+
+	return order_of(left->start, right->start);
+}
+
+void ranges_merge(range_list *list)
+{
+	size_t kept = 0;
+
+	array_sort(list, compare_starts);
+	array_for_each(range, list) {
+		if (kept > 0 && range->start <= list->items[kept - 1].end)
+			list->items[kept - 1].end = MAX(list->items[kept - 1].end, range->end);
+		else if (range->start < range->end)
+			list->items[kept++] = *range;
+	}
+	list->count = kept;
 }
