@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "client/command.h"
 #include "client/debug/gdb.h"
+#include "client/export/ending.h"
 #include "client/recording/storage.h"
 
 enum {
@@ -119,7 +120,8 @@ static const struct argp parser = {
 	.options = known_options,
 	.parser = parse_option,
 	.args_doc = "DIR [-- GDB-ARGUMENT...]",
-	.doc = "Open a recording in GDB, at the fault and ready to step backwards.\v"
+	.doc = "Open a recording in GDB, at the fault and ready to step backwards. One that was "
+	       "made with --time-travel has every value at every moment.\v"
 	       "Examples:\n"
 	       "  tracectl debug crash.trace\n"
 	       "  tracectl debug crash.trace -- -batch -ex 'thread apply all backtrace'\n"
@@ -144,7 +146,7 @@ static struct recorded_process *find_process(const struct recording *recording, 
 
 static struct recorded_process *choose_process(const struct recording *recording)
 {
-	struct recorded_process *chosen = debuggee_choose(recording);
+	struct recorded_process *chosen = recording_choose_process(recording);
 	struct buffer rivals = { 0 };
 
 	array_for_each(process, &recording->processes)
@@ -187,21 +189,55 @@ static void describe(const struct debuggee *debuggee)
 			debuggee->process->pid);
 }
 
+static void describe_replay(const struct recorded_process *process)
+{
+	const struct recorded_thread *thread = process->faulting_thread;
+	struct output output;
+	struct error ignored;
+
+	if (process->replay.notice)
+		log_notice("while it was recorded: %s", process->replay.notice);
+	output_open(&output, stderr, false);
+	buffer_printf(&output.pending, "tracectl: process %d: ", process->pid);
+	if (thread) {
+		ending_add_fault(&output, thread);
+		buffer_printf(&output.pending, " in thread %d", thread->tid);
+	} else {
+		ending_add(&output, &process->ending);
+	}
+	output_end_line(&output);
+	output_close(&output, &ignored);
+}
+
+static const char *name_in_sysroot(const void *sysroot, const struct image *image)
+{
+	return sysroot_name_of(sysroot, image);
+}
+
 static int serve(struct debuggee *debuggee, struct debug_options *options, struct error *error)
 {
 	struct sysroot sysroot;
 	struct debug_server server = { debuggee, &sysroot, .history = options->history };
+	struct relay relay = { .source = { debuggee->decoder.recording, debuggee->process,
+					   REPLAYER_PATIENCE, name_in_sysroot, &sysroot } };
 	int status = sysroot_init(&sysroot, debuggee, error);
 
 	if (!cpu_suits_intel_pt(debuggee->snapshot.cpu))
 		server.history.format = FORMAT_BTS;
-	describe(debuggee);
+	if (debuggee->process->replay.file) {
+		server.relay = &relay;
+		if ((status = status ?: relay_open(&relay, error)) == 0)
+			describe_replay(debuggee->process);
+	} else {
+		describe(debuggee);
+	}
 	if (status == 0 && (status = server.signals = debug_server_take_signals(error)) >= 0) {
 		status = options->listens
 				 ? listen_for_gdb(&server, options, error)
 				 : gdb_run(&server, options->gdb, options->gdb_arguments, error);
 		close(server.signals);
 	}
+	relay_close(&relay);
 	sysroot_free(&sysroot);
 	return status;
 }

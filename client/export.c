@@ -22,7 +22,7 @@ enum {
 struct export_options {
 	struct reading reading;
 	const char *file;
-	bool wants_all, counts_instructions;
+	bool counts_instructions;
 };
 
 static const struct argp_option known_options[] = {
@@ -47,7 +47,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_error(state, "'%s' is not a format; there is only perfetto", text);
 		return 0;
 	case OPTION_ALL:
-		options->wants_all = true;
+		options->reading.plays_all = true;
 		return 0;
 	case OPTION_AXIS:
 		options->counts_instructions = strcasecmp(text, "instructions") == 0;
@@ -76,7 +76,7 @@ static int export_to(struct export_options *options, FILE *file, struct error *e
 	struct reading *reading = &options->reading;
 	struct timeline_request request = {
 		reading->threads.items, reading->threads.count, &reading->selection, reading->last,
-		.budget = options->wants_all || reading->last ? 0 : DEFAULT_BUDGET
+		.budget = reading->plays_all || reading->last ? 0 : DEFAULT_BUDGET
 	};
 	struct output output;
 	int status = 0;
@@ -89,6 +89,7 @@ static int export_to(struct export_options *options, FILE *file, struct error *e
 	if (status < 0)
 		return status;
 	reading_tell_omissions(reading);
+	reading_tell_of_reach(reading);
 	if (request.budget && request.left_out > 0)
 		log_notice(
 			"kept the newest %" PRIu64 " calls and left out %" PRIu64

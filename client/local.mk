@@ -14,12 +14,20 @@ libclient_a_SOURCES = \
 	client/probe.c \
 	client/reading.c client/reading.h \
 	client/record.c \
+	client/record_options.c client/record_options.h \
 	client/remote_options.c \
 	client/report.c \
 	client/script.c \
 	client/search_options.c \
 	client/fixture_options.c \
 	client/send.c
+
+libclient_a_SOURCES += \
+	client/replay/playback.c client/replay/playback.h \
+	client/replay/replayer.c client/replay/replayer.h \
+	client/replay/report.c client/replay/report.h \
+	client/replay/watched.c client/replay/watched.h \
+	client/replay/writes.c client/replay/writes.h
 
 libclient_a_SOURCES += \
 	client/remote/connect.c client/remote/connect.h \
@@ -103,6 +111,7 @@ libclient_a_SOURCES += \
 	client/capture/environment.c client/capture/environment.h \
 	client/capture/memory_copy.c client/capture/memory_copy.h \
 	client/capture/memory_plan.c client/capture/memory_plan.h \
+	client/capture/replays.c client/capture/replays.h \
 	client/capture/snapshot.c client/capture/snapshot.h \
 	client/capture/snapshot_draft.h client/capture/snapshot_store.c \
 	client/capture/unwind.c client/capture/unwind.h \
@@ -114,6 +123,7 @@ libclient_a_SOURCES += \
 	client/debug/layout.c client/debug/layout.h \
 	client/debug/objects.c client/debug/objects.h \
 	client/debug/recent_history.c client/debug/recent_history.h \
+	client/debug/relay.c client/debug/relay.h \
 	client/debug/serve.c client/debug/serve.h \
 	client/debug/session.c client/debug/session.h \
 	client/debug/sparse_memory.c client/debug/sparse_memory.h \

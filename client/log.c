@@ -1,19 +1,25 @@
+#include "base/log.h"
 #include "client/decode/thread_clock.h"
 #include "client/export/ending.h"
 #include "client/export/hits.h"
 #include "client/export/listing.h"
 #include "client/reading.h"
+#include "client/replay/writes.h"
 
 enum {
 	OPTION_VIEW = 0x100, /* plus an enum listing_view */
 	OPTION_JSON = 0x200,
 	OPTION_INTERLEAVE,
+	OPTION_ALL,
+	OPTION_PROBE,
+	OPTION_WRITES,
 };
 
 struct log_options {
 	struct reading reading;
 	enum listing_view view;
 	bool has_view, is_json, interleaves;
+	const char *written;
 };
 
 static const struct argp_option known_options[] = {
@@ -24,13 +30,43 @@ static const struct argp_option known_options[] = {
 	  "The hits of probes, of all threads together", 0 },
 	{ "interleave", OPTION_INTERLEAVE, NULL, 0, "All threads in one list, in order of time",
 	  0 },
+	{ "probe", OPTION_PROBE, "PROBE", 0,
+	  "In a --time-travel recording, list values each time a thread got to a place, as in "
+	  "'parse:12 depth'; may be repeated",
+	  0 },
+	{ "writes", OPTION_WRITES, "VARIABLE|ADDRESS", 0,
+	  "In a --time-travel recording, list each write to this, as in 'queue->head' or "
+	  "0x4052a0:u32",
+	  0 },
+	{ "all", OPTION_ALL, NULL, 0,
+	  "In a --time-travel recording, the whole history, and not only each thread's newest 100 "
+	  "million instructions",
+	  0 },
 	{ "json", OPTION_JSON, NULL, 0, "One JSON object a line", 0 },
 	{ 0 },
 };
 
-static error_t parse_option(int key, char *text UNUSED, struct argp_state *state)
+static void finish_options(struct log_options *options, struct argp_state *state)
+{
+	struct reading *reading = &options->reading;
+	bool is_whole = selection_is_whole(&reading->selection);
+
+	if (options->written &&
+	    (options->has_view || options->interleaves || !is_whole || reading->probes.count > 0))
+		argp_error(state, "--writes is a listing of its own, so it goes with no other, and "
+				  "has no calls to choose among");
+	if (reading->probes.count > 0 && !options->has_view && is_whole)
+		options->view = VIEW_PROBES;
+	if (options->view == VIEW_PROBES && !is_whole)
+		argp_error(state,
+			   "--probes lists no calls to choose among; --calls shows the hits too");
+	reading->needs_no_pieces = options->written || options->view == VIEW_PROBES;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct log_options *options = state->input;
+	struct error error;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -49,10 +85,19 @@ static error_t parse_option(int key, char *text UNUSED, struct argp_state *state
 		options->interleaves = true;
 		return 0;
 	case ARGP_KEY_END:
-		if (options->view == VIEW_PROBES &&
-		    !selection_is_whole(&options->reading.selection))
-			argp_error(state, "--probes lists no calls to choose among; --calls shows "
-					  "the hits too");
+		finish_options(options, state);
+		return 0;
+	case OPTION_ALL:
+		options->reading.plays_all = true;
+		return 0;
+	case OPTION_PROBE:
+		if (probe_request_list_add(&options->reading.probes, text, false, &error) < 0)
+			argp_failure(state, EXIT_TROUBLE, 0, "%s", error.text);
+		return 0;
+	case OPTION_WRITES:
+		if (options->written)
+			argp_error(state, "give --writes only once");
+		options->written = text;
 		return 0;
 	case OPTION_JSON:
 		options->is_json = true;
@@ -72,6 +117,7 @@ static const struct argp parser = {
 	       "  tracectl log --last 50 crash.trace\n"
 	       "  tracectl log --fold-system --around parse --depth 3 crash.trace\n"
 	       "  tracectl log --lines --thread 4242 crash.trace\n"
+	       "  tracectl log --writes 'queue->head' flaky.trace\n"
 	       "  tracectl log --json crash.trace | jq -r .function",
 	.children = (const struct argp_child[]){ { .argp = &reading_argp }, { 0 } },
 };
@@ -147,6 +193,23 @@ static int write_by_time(struct output *output, struct reading *reading,
 	return status ?: write_by_thread(output, reading, NULL, error);
 }
 
+static int write_writes(const struct log_options *options, struct reading *reading,
+			struct output *output, struct error *error)
+{
+	struct recorded_process *process = recording_choose_process(&reading->recording);
+
+	array_for_each(each, &reading->recording.processes)
+		if ((*each)->pid == reading->pid)
+			process = *each;
+	if (!process->replay.file)
+		return error_set(error, -ENOTSUP,
+				 "--writes needs a recording that was made with --time-travel");
+	return writes_list(output, &reading->decoder, process,
+			   &(struct writes_query){ options->written, reading_end(reading, process),
+						   reading->tid, reading->last },
+			   error);
+}
+
 static int write_log(struct log_options *options, struct output *output, struct error *error)
 {
 	struct reading *reading = &options->reading;
@@ -154,6 +217,8 @@ static int write_log(struct log_options *options, struct output *output, struct 
 					   .last = reading->last };
 	int status;
 
+	if (options->written)
+		return write_writes(options, reading, output, error);
 	hits_tell_of_loss(&reading->recording);
 	if (options->view == VIEW_PROBES)
 		status = hits_write(output, reading->threads.items, reading->threads.count,
@@ -166,6 +231,8 @@ static int write_log(struct log_options *options, struct output *output, struct 
 		reading_tell_omissions(reading);
 	else if (status == 0)
 		omissions_write(output, &reading->recording, 0);
+	if (status == 0)
+		reading_tell_of_reach(reading);
 	return status ?: reading_check_found(reading, error);
 }
 

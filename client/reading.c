@@ -1,5 +1,8 @@
 #include "client/reading.h"
 
+#include <inttypes.h>
+
+#include "base/log.h"
 #include "base/number.h"
 #include "client/export/ending.h"
 #include "client/export/listing.h"
@@ -8,11 +11,17 @@
 enum {
 	OPTION_AFTER_FAULT = 0x2000,
 	OPTION_AROUND,
+	OPTION_BEFORE,
 	OPTION_DEPTH,
 	OPTION_FOLD,
 	OPTION_MODULE,
 	OPTION_PID,
 	OPTION_THREAD,
+};
+
+enum {
+	DEFAULT_REACH =
+		100 * 1000 * 1000 /* instructions of each thread; a default buffer holds as many */
 };
 
 static const struct argp_option options[] = {
@@ -28,6 +37,10 @@ static const struct argp_option options[] = {
 	  "Leave out what goes on inside system libraries and language runtimes", 0 },
 	{ "after-fault", OPTION_AFTER_FAULT, NULL, 0,
 	  "The history at the process's end, with any crash handler, not at its fault", 0 },
+	{ "before", OPTION_BEFORE, "MOMENT", 0,
+	  "In a --time-travel recording, end at this moment, as --writes and GDB's 'monitor when' "
+	  "give it",
+	  0 },
 	{ 0 },
 };
 
@@ -87,6 +100,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_FOLD:
 		selection->folds_system = true;
 		return 0;
+	case OPTION_BEFORE:
+		reading->before =
+			parse_positive(text, UINT64_MAX, "--before takes a moment", state);
+		return 0;
 	case OPTION_AFTER_FAULT:
 		reading->is_after_fault = true;
 		return 0;
@@ -140,9 +157,10 @@ static int turn_to_after_fault(struct recording *recording, struct error *error)
 	bool has_any = false;
 
 	array_for_each(thread, &recording->threads) {
+		const struct saved_history *replay = &(*thread)->process->replay;
 		piece_list earlier = (*thread)->pieces;
 
-		has_any |= (*thread)->later_pieces.count > 0;
+		has_any |= (*thread)->later_pieces.count > 0 || replay->opening < replay->last;
 		(*thread)->pieces = (*thread)->later_pieces;
 		(*thread)->later_pieces = earlier;
 		(*thread)->fault.kind = FAULT_NONE;
@@ -183,6 +201,70 @@ static int choose_threads(struct reading *reading, struct error *error)
 	return is_known ? 0 : refuse_id(reading, error);
 }
 
+uint64_t reading_end(const struct reading *reading, const struct recorded_process *process)
+{
+	const struct saved_history *replay = &process->replay;
+
+	return reading->before ?: reading->is_after_fault ? replay->last : replay->opening;
+}
+
+/* A history that is cut short does not end with the process's fault, or with its end. */
+static void forget_ending(struct recording *recording, struct recorded_process *process)
+{
+	process->faulting_thread = NULL;
+	process->ending = (struct ending){ 0 };
+	array_for_each(thread, &recording->threads)
+		if ((*thread)->process == process)
+			(*thread)->fault.kind = FAULT_NONE;
+}
+
+static int play(struct reading *reading, struct recorded_process *process, struct error *error)
+{
+	struct replay_source source = { &reading->recording, process,
+					.timeout = REPLAYER_PATIENCE };
+	struct playback_request request = { reading->needs_no_pieces ? 0
+					    : reading->plays_all
+						    ? UINT64_MAX
+						    : MAX(reading->last, (uint64_t)DEFAULT_REACH),
+					    reading_end(reading, process), reading->tid,
+					    .probes = reading->probes.count > 0 ? &reading->probes
+										: NULL };
+	struct replayer replayer;
+	int status;
+
+	if (!request.reach && !request.probes)
+		return 0;
+	status = replayer_open(&replayer, &source, error)
+			 ?: playback_run(&replayer, process, &request, error);
+	replayer_close(&replayer);
+	if (reading->before)
+		forget_ending(&reading->recording, process);
+	return status;
+}
+
+/* Each process has a clock of its own. */
+static int play_all(struct reading *reading, struct error *error)
+{
+	struct recording *recording = &reading->recording;
+	int status;
+
+	if (!recording_has_replay(recording))
+		return reading->before || reading->probes.count > 0
+			       ? error_set(
+					 error, -ENOTSUP,
+					 "--%s needs a recording that was made with --time-travel",
+					 reading->before ? "before" : "probe")
+			       : 0;
+	if (reading->before && !reading->pid)
+		reading->pid = recording_choose_process(recording)->pid;
+	status = playback_check_probes(recording, &reading->probes, error);
+	array_for_each(process, &recording->processes)
+		if (status == 0 && (*process)->replay.file &&
+		    (!reading->pid || (*process)->pid == reading->pid))
+			status = play(reading, *process, error);
+	return status;
+}
+
 int reading_open(struct reading *reading, struct error *error)
 {
 	struct selection *selection = &reading->selection;
@@ -197,7 +279,7 @@ int reading_open(struct reading *reading, struct error *error)
 		status = status ?: check_module(&reading->recording, *module, error);
 	if (status == 0 && reading->is_after_fault)
 		status = turn_to_after_fault(&reading->recording, error);
-	return status ?: choose_threads(reading, error);
+	return status ?: play_all(reading, error) ?: choose_threads(reading, error);
 }
 
 void reading_close(struct reading *reading)
@@ -207,6 +289,7 @@ void reading_close(struct reading *reading)
 	name_pattern_free(&reading->selection.pattern);
 	array_free(&reading->selection.modules);
 	array_free(&reading->threads);
+	probe_request_list_free(&reading->probes);
 }
 
 int reading_check_found(const struct reading *reading, struct error *error)
@@ -217,6 +300,19 @@ int reading_check_found(const struct reading *reading, struct error *error)
 		return error_set(error, -ENOENT, "the history has no call of %s",
 				 selection->around);
 	return 0;
+}
+
+void reading_tell_of_reach(const struct reading *reading)
+{
+	bool is_cut = false;
+
+	array_for_each(thread, &reading->threads)
+		is_cut |= (*thread)->has_unplayed_past;
+	if (is_cut)
+		log_notice("this is from the newest %" PRIu64
+			   " instructions of each thread; --all replays the whole history, and "
+			   "--before an earlier part",
+			   MAX(reading->last, (uint64_t)DEFAULT_REACH));
 }
 
 void reading_tell_omissions(const struct reading *reading)

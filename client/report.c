@@ -1,4 +1,4 @@
-#include "client/export/summary.h"
+#include "client/replay/report.h"
 #include "client/reading.h"
 #include "client/recording/storage.h"
 
@@ -45,7 +45,7 @@ static int run_report(int argc, char **argv, struct error *error)
 
 	argp_parse(&parser, argc, argv, 0, NULL, &options);
 	status = recording_open(&recording, options.path, error)
-			 ?: summary_print(&recording, stdout, options.is_json, error);
+			 ?: report_print(&recording, stdout, options.is_json, error);
 	recording_close(&recording);
 	return status;
 }

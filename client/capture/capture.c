@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "client/capture/processes.h"
 #include "client/capture/ran_code.h"
+#include "client/capture/replays.h"
 #include "client/capture/stops.h"
 #include "client/capture/trace.h"
 #include "client/recording/description.h"
@@ -29,6 +30,16 @@ static int start_thread(struct capture *capture, pid_t tid, bool is_first, uint6
 		return status;
 	recording->format = FORMAT_BTS;
 	return trace_start(capture->target, FORMAT_BTS, buffer_size, capture->error);
+}
+
+static int start_time_travel(struct capture *capture)
+{
+	struct target *target = capture->target;
+
+	target->travels = true;
+	return target_describe(target, capture->error)
+		?: replays_start(target, &capture->options->travel, capture->error)
+		?: stops_begin_program(capture, capture->root);
 }
 
 /* A stub that keeps no histories is read in pieces. */
@@ -211,7 +222,9 @@ int capture_run(struct target *target, const struct stop_reply *first,
 	capture.collector.followed = capture.root;
 	if (status == 0 && first->kind == STOP_RELEASE) {
 		status = stops_take(&capture, first);
-	} else if (status == 0 && (status = start_recording(&capture)) == 0) {
+	} else if (status == 0 &&
+		   (status = options->travel.is_on ? start_time_travel(&capture)
+						   : start_recording(&capture)) == 0) {
 		capture_checkpoint(&capture, true);
 		status = run_to_end(&capture);
 	}

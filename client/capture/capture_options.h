@@ -5,7 +5,14 @@
 #include "client/capture/snapshot.h"
 #include "protocol/tree.h"
 
+struct travel_options {
+	bool is_on, shuffles;
+	uint64_t history_size; /* zero leaves it to the stub */
+	unsigned cpu_level;    /* zero hides nothing */
+};
+
 struct capture_options {
+	struct travel_options travel;
 	bool has_format;
 	enum recording_format format;
 	uint64_t buffer_size;

@@ -41,15 +41,12 @@ struct followed_thread *followed_find(const struct followed_process *process, pi
 	return thread;
 }
 
-struct followed_thread *followed_add(struct followed_process *process, pid_t tid)
+struct followed_thread *followed_adopt(struct followed_process *process,
+				       struct recorded_thread *recorded)
 {
-	struct recorded_thread *recorded =
-		recording_add_thread(process->recording, process->recorded, tid, "");
+	pid_t tid = recorded->tid;
 	struct followed_thread *thread = followed_find(process, tid);
 
-	if (!recorded)
-		return NULL;
-	recorded->loss = LOSS_UNFINISHED;
 	if (thread) {
 		*thread = (struct followed_thread){ tid, recorded, .hh = thread->hh };
 		return thread;
@@ -62,6 +59,17 @@ struct followed_thread *followed_add(struct followed_process *process, pid_t tid
 		return thread;
 	free(thread);
 	return NULL;
+}
+
+struct followed_thread *followed_add(struct followed_process *process, pid_t tid)
+{
+	struct recorded_thread *recorded =
+		recording_add_thread(process->recording, process->recorded, tid, "");
+
+	if (!recorded)
+		return NULL;
+	recorded->loss = process->is_replayed ? LOSS_NONE : LOSS_UNFINISHED;
+	return followed_adopt(process, recorded);
 }
 
 void followed_rename(struct followed_thread *thread, struct scanner name)
@@ -92,7 +100,7 @@ int followed_update(struct followed_process *process, struct error *error)
 		if (!thread->is_ending)
 			followed_rename(thread, scanner_of(listed->name));
 		thread->listing = process->listings;
-		thread->is_archived = listed->is_archived;
+		thread->is_archived = listed->is_archived |= process->target->travels;
 	}
 	return 0;
 }

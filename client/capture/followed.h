@@ -32,7 +32,8 @@ struct followed_process {
 
 	struct mapped_code code; /* as it now is; only pieces and probes need that */
 	unsigned execs;
-	bool is_let_go; /* because tracing it would change what it does */
+	bool is_replayed; /* its threads are learnt of as they run */
+	bool is_let_go;	  /* because tracing it would change what it does */
 
 	struct snapshot_draft *draft; /* taken at the fault with this serial number, or NULL */
 	uint64_t draft_serial;
@@ -45,6 +46,10 @@ void followed_free(struct followed_process *process);
 
 /* The newest thread with that id, or NULL. */
 struct followed_thread *followed_find(const struct followed_process *process, pid_t tid);
+
+/* Follows a thread that the recording has already. NULL if memory ran out. */
+struct followed_thread *followed_adopt(struct followed_process *process,
+				       struct recorded_thread *recorded);
 
 /* Adds one, in place of any older thread with that id. NULL if memory ran out. */
 struct followed_thread *followed_add(struct followed_process *process, pid_t tid);

@@ -111,7 +111,9 @@ static hit_list *hits_of(struct hit_collector *collector, pid_t tid)
 	struct followed_thread *thread = followed_find(collector->followed, tid);
 	struct error ignored;
 
-	if (!thread && !collector->has_listed) {
+	if (!thread && collector->followed->is_replayed) {
+		thread = followed_add(collector->followed, tid);
+	} else if (!thread && !collector->has_listed) {
 		collector->has_listed = true;
 		followed_update(collector->followed, &ignored);
 		thread = followed_find(collector->followed, tid);

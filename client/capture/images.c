@@ -1,17 +1,12 @@
 #include "client/capture/images.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "client/debuginfo/debug_file.h"
 #include "client/export/progress.h"
-#include "client/remote/file.h"
 
 enum {
 	LONGEST_NAME = 64
@@ -71,37 +66,18 @@ static int write_copy(void *context, const char *data, size_t size, struct error
 	return status;
 }
 
-static int stream_own_file(const char *path, struct copy *copy, struct error *error)
-{
-	int fd = file_open(O_RDONLY | O_NONBLOCK, "%s", path), status = MIN(fd, 0);
-	char chunk[64 << 10];
-	ssize_t size;
-
-	while (status == 0 && (size = read(fd, chunk, sizeof(chunk))) != 0)
-		status = size < 0 ? -errno : write_copy(copy, chunk, (size_t)size, error);
-	if (fd >= 0)
-		close(fd);
-	return status;
-}
-
 /* Leaves `*file` NULL if `source` cannot be read. */
 static int copy_file(struct image_fetcher *fetcher, const char *path, const char *source,
 		     bool is_ours, struct stored_file **file, struct error *error)
 {
-	struct target *target = fetcher->target;
-	char local[PATH_MAX];
 	struct copy copy;
 	int status = begin_copy(fetcher, path, &copy, error);
 
 	*file = NULL;
 	if (status < 0)
 		return status;
-	if (!is_ours && (is_ours = target_local_path(target, source, local, sizeof(local))))
-		source = local;
-	status = is_ours ? stream_own_file(source, &copy, error)
-			 : remote_stream_file(&target->remote,
-					      strncmp(source, "/proc/", 6) ? target->tid : 0,
-					      source, write_copy, &copy, error);
+	status = target_stream_file(is_ours ? NULL : fetcher->target, source, write_copy, &copy,
+				    error);
 	progress_end();
 	copy.is_fault_ours |= status == 0;
 	status = folder_end(&fetcher->recording->folder, &copy.writer, status, error);

@@ -41,3 +41,8 @@ void interrupt_release_program(struct interrupt *interrupt)
 {
 	say(interrupt, INTERRUPT_RELEASED);
 }
+
+void interrupt_tell_of_failure(struct interrupt *interrupt)
+{
+	say(interrupt, INTERRUPT_FAILED);
+}

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "client/capture/histories.h"
 #include "client/capture/pieces.h"
+#include "client/capture/replays.h"
 #include "client/capture/stack_code.h"
 #include "client/recording/retention.h"
 
@@ -51,6 +52,10 @@ int process_hold_fault(struct capture *capture, struct followed_process *process
 	int status = take_draft(capture, process) ?: pieces_cut(capture, process);
 
 	process->draft_serial = fault ? fault->serial : 0;
+	if (capture->target->travels)
+		return status
+			       ?: replays_mark(capture->target, tid,
+					       fault ? fault->fault.signal : 0, capture->error);
 	array_for_each(listed, &process->listed)
 		if (status == 0 && (listed->tid == tid ? !listed->is_archived
 						       : !tree_fault_of(state, listed->tid)))
@@ -154,6 +159,25 @@ static int fetch_histories(struct store *store)
 	return status;
 }
 
+/* A replay has one opening, so it ends at no fault but the main one. */
+static int fetch_replay(struct store *store)
+{
+	struct followed_process *process = store->process;
+	const struct saved_history *replay = &process->recorded->replay;
+	pid_t faulting = store->main_fault ? store->main_fault->tid : 0;
+	int status = replays_save(process, store->is_draft_of_fault, store->capture->error);
+
+	if (status == 0 && faulting && !followed_find(process, faulting) &&
+	    !followed_add(process, faulting))
+		return error_no_memory(store->capture->error);
+	for (struct followed_thread *thread = process->threads; thread; thread = thread->hh.next) {
+		thread->has_history = true;
+		thread->is_past_fault = thread->tid == faulting && replay->opening < replay->last;
+		thread->recorded->loss = replay->file ? LOSS_NONE : LOSS_NOT_RECORDED;
+	}
+	return status;
+}
+
 /* A fault whose history is gone is still named, on a thread of its own. */
 static int attach_faults(struct store *store)
 {
@@ -240,10 +264,12 @@ static int store_kept(struct store *store)
 	}
 	if (store->state->is_traced)
 		status = take_from_live_process(store);
-	status = status
-			 ?: histories_list(&capture->target->remote, process->pid,
-					   &store->histories, capture->error);
-	status = status ?: fetch_histories(store) ?: complete_threads(store);
+	if (capture->target->travels)
+		status = status ?: fetch_replay(store);
+	else
+		status = status ?: histories_list(&capture->target->remote, process->pid,
+					   &store->histories, capture->error) ?: fetch_histories(store);
+	status = status ?: complete_threads(store);
 	if (status == 0 && process->draft)
 		status = stack_code_store_snapshot(process, newest_program(store), capture->error);
 	histories_free(&store->histories);

@@ -205,10 +205,10 @@ static int take_planned_memory(struct snapshot_draft *draft, struct target *targ
 {
 	struct memory_plan *plan = &draft->plan;
 	range_list wanted = { 0 };
-	int status = ranges_append(&wanted, &plan->certain) &&
-				     ranges_append(&wanted, &plan->tentative)
-			     ? 0
-			     : error_no_memory(error);
+	int status =
+		ranges_append(&wanted, &plan->certain) && ranges_append(&wanted, &plan->tentative)
+			? 0
+			: error_no_memory(error);
 
 	ranges_merge(&wanted);
 	array_for_each(mapping, &plan->mappings)

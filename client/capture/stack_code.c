@@ -22,14 +22,19 @@ static bool list_mappings(struct stack_code *code, const struct snapshot *snapsh
 	return has_memory;
 }
 
-static bool is_image_of(const struct region *region, const struct maps_line *line)
+static bool has_name_of(const struct image *image, const struct maps_line *line)
 {
 	struct scanner name = line->name;
 
+	return scan_literal(&name, image->path) &&
+	       (scan_end(&name) || scan_equals(&name, " (deleted)"));
+}
+
+static bool is_image_of(const struct region *region, const struct maps_line *line)
+{
 	return region->image && range_overlaps(region->range, line->range) &&
 	       region->range.start - region->offset == line->range.start - line->offset &&
-	       scan_literal(&name, region->image->path) &&
-	       (scan_end(&name) || scan_equals(&name, " (deleted)"));
+	       has_name_of(region->image, line);
 }
 
 /* The stub held open the files whose code ran, so their images are right even if replaced. */
@@ -45,6 +50,9 @@ static struct image *find_in_histories(const struct followed_process *process,
 				if (is_image_of(region, line))
 					return region->image;
 	}
+	for (size_t i = process->recorded->replay.images.count; i-- > 0;)
+		if (has_name_of(process->recorded->replay.images.items[i], line))
+			return process->recorded->replay.images.items[i];
 	return NULL;
 }
 

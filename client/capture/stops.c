@@ -103,6 +103,16 @@ static int take_breakpoint(struct capture *capture, struct followed_process *pro
 	return 0;
 }
 
+/* A process that is let go reaps its snapshots, which might otherwise stay as zombies. */
+static int take_end(struct capture *capture, struct followed_process *process)
+{
+	int status = capture_read_and_store(capture, process, NULL);
+
+	if (status < 0 || !capture->target->travels || process->recorded)
+		return status;
+	return capture_detach(capture, process->pid) ?: capture_forget(capture, process);
+}
+
 /* The process to let go may be running, so it is stored only once it has been let go. */
 static int take_release(struct capture *capture, const struct stop_reply *stop)
 {
@@ -145,7 +155,7 @@ static int take_stop_of(struct capture *capture, struct followed_process *proces
 	case STOP_CODE_LEAVING:
 		return take_leaving_code(capture, process, stop);
 	default:
-		return capture_read_and_store(capture, process, NULL);
+		return take_end(capture, process);
 	}
 }
 

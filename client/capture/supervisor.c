@@ -29,7 +29,8 @@ struct supervisor {
 	int signals;	 /* a signalfd */
 	int recorder_fd; /* or -1, once that has hung up */
 	struct group_signals group;
-	sigset_t owed;	  /* to the program, once it is released */
+	sigset_t owed; /* to the program, once it is released */
+	bool should_stop;
 	bool is_released; /* the recorder has taken what it wants of the program */
 };
 
@@ -63,8 +64,9 @@ static void choose_signals(sigset_t *set, bool has_program)
 		sigdelset(set, SIGHUP);
 }
 
-static void tell_recorder(const struct supervisor *supervisor, int signal)
+static void tell_recorder(struct supervisor *supervisor, int signal)
 {
+	supervisor->should_stop |= signal != 0;
 	send(supervisor->recorder_fd, &(char){ (char)signal }, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
@@ -120,6 +122,8 @@ static void hear_recorder(struct supervisor *supervisor)
 	}
 	if (message == INTERRUPT_RELEASED) {
 		supervisor->is_released = true;
+	} else if (message == INTERRUPT_FAILED) {
+		supervisor->should_stop = true;
 	} else {
 		take_signals(supervisor);
 		tell_recorder(supervisor, 0);
@@ -150,6 +154,9 @@ static void await_children(struct supervisor *supervisor)
 			hear_recorder(supervisor);
 		send_owed_signals(supervisor);
 	}
+	while (supervisor->recorder_fd >= 0 &&
+	       poll(&(struct pollfd){ .fd = supervisor->recorder_fd, .events = POLLIN }, 1, 0) > 0)
+		hear_recorder(supervisor);
 }
 
 static int choose_status(const struct supervisor *supervisor, bool has_program)
@@ -165,38 +172,68 @@ static int choose_status(const struct supervisor *supervisor, bool has_program)
 				    : WEXITSTATUS(program) ?: recorder;
 }
 
-/* The program is forked first, and so inherits none of the changes below. */
-int supervise(char *const *argv, supervised_main *record, void *context, struct error *error)
+/* Signals stay blocked between runs, so that none is lost. */
+static const sigset_t *block_signals(const sigset_t *awaited)
+{
+	static sigset_t first_mask;
+	static bool has_blocked;
+
+	sigprocmask(SIG_BLOCK, awaited, has_blocked ? NULL : &first_mask);
+	has_blocked = true;
+	return &first_mask;
+}
+
+static int run_children(struct supervisor *supervisor, struct supervised *supervised,
+			const sigset_t *relayed, supervised_main *record, void *context)
+{
+	/* If SIGCHLD is ignored, the kernel keeps no exit status. */
+	sighandler_t on_child = signal(SIGCHLD, SIG_DFL), on_pipe = signal(SIGPIPE, SIG_IGN),
+		     on_size = signal(SIGXFSZ, SIG_IGN);
+
+	if ((supervisor->recorder.pid = connect_fork(&supervisor->recorder_fd)) == 0) {
+		supervised->interrupt.fd = supervisor->recorder_fd;
+		exit(record(context, supervised));
+	}
+	if (supervisor->recorder.pid < 0)
+		return supervisor->recorder.pid;
+	if (supervised->program) {
+		close(supervised->program_fd);
+		group_signals_open(&supervisor->group, relayed);
+	}
+	await_children(supervisor);
+	group_signals_close(&supervisor->group);
+	if (supervisor->recorder_fd >= 0)
+		close(supervisor->recorder_fd);
+	signal(SIGCHLD, on_child);
+	signal(SIGPIPE, on_pipe);
+	signal(SIGXFSZ, on_size);
+	return 0;
+}
+
+/* The program is forked first, and so inherits none of the changes that follow. */
+int supervise(char *const *argv, supervised_main *record, void *context, bool *should_stop,
+	      struct error *error)
 {
 	struct supervised supervised = { .program_fd = -1 };
 	struct supervisor supervisor = { 0 };
-	sigset_t relayed, awaited, old_mask;
+	sigset_t relayed, awaited;
+	const sigset_t *mask;
+	int status;
 
 	fill_standard_descriptors();
 	choose_signals(&relayed, argv);
 	awaited = relayed;
 	sigaddset(&awaited, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &awaited, &old_mask);
+	mask = block_signals(&awaited);
 	if ((supervisor.signals = signalfd(-1, &awaited, SFD_NONBLOCK | SFD_CLOEXEC)) < 0)
 		return error_system(error, -errno, "cannot wait for signals");
 	if (argv &&
-	    (supervised.program = local_fork_program(argv, &old_mask, &supervised.program_fd)) < 0)
+	    (supervised.program = local_fork_program(argv, mask, &supervised.program_fd)) < 0)
 		return error_system(error, supervised.program, "cannot run %s", argv[0]);
 	supervisor.program.pid = supervised.program;
-	signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel keeps no exit status */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	if ((supervisor.recorder.pid = connect_fork(&supervisor.recorder_fd)) == 0) {
-		supervised.interrupt.fd = supervisor.recorder_fd;
-		exit(record(context, &supervised));
-	}
-	if (supervisor.recorder.pid < 0)
-		return error_system(error, supervisor.recorder.pid, "cannot start recording");
-	if (argv) {
-		close(supervised.program_fd);
-		group_signals_open(&supervisor.group, &relayed);
-	}
-	await_children(&supervisor);
-	group_signals_close(&supervisor.group);
-	return choose_status(&supervisor, argv);
+	status = run_children(&supervisor, &supervised, &relayed, record, context);
+	close(supervisor.signals);
+	*should_stop = supervisor.should_stop;
+	return status < 0 ? error_system(error, status, "cannot start recording")
+			  : choose_status(&supervisor, argv);
 }

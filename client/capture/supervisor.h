@@ -25,6 +25,8 @@ typedef int supervised_main(void *context, struct supervised *supervised);
 
 /*
  * `argv` is the program to start here, or NULL. Returns the program's status as a shell gives it,
- * or that of `record` if there is no program or it succeeded.
+ * or that of `record` if there is no program or it succeeded. `*should_stop` is set by an interrupt
+ * or a failure. It may be called again, and each program finds the signals as they first were.
  */
-int supervise(char *const *argv, supervised_main *record, void *context, struct error *error);
+int supervise(char *const *argv, supervised_main *record, void *context, bool *should_stop,
+	      struct error *error);

@@ -1,13 +1,15 @@
 #include "client/capture/target.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "client/remote/object.h"
+#include "base/file.h"
+#include "client/remote/file.h"
 #include "protocol/codec.h"
 #include "protocol/signals.h"
 
@@ -402,4 +404,30 @@ bool target_local_path(const struct target *target, const char *source, char *pa
 		return false;
 	snprintf(path, size, "/proc/%d/%s", target->remote.child, source + strlen(own));
 	return access(path, R_OK) == 0;
+}
+
+static int stream_own_file(const char *path, remote_sink *sink, void *context, struct error *error)
+{
+	int fd = file_open(O_RDONLY | O_NONBLOCK, "%s", path), status = 0;
+	char chunk[64 << 10];
+	ssize_t size;
+
+	if (fd < 0)
+		return error_system(error, fd, "cannot open %s", path);
+	while (status == 0 && (size = read(fd, chunk, sizeof(chunk))) != 0)
+		status = size < 0 ? error_system(error, -errno, "cannot read %s", path)
+				  : sink(context, chunk, (size_t)size, error);
+	close(fd);
+	return status;
+}
+
+int target_stream_file(struct target *target, const char *source, remote_sink *sink, void *context,
+		       struct error *error)
+{
+	char local[PATH_MAX];
+
+	if (!target || target_local_path(target, source, local, sizeof(local)))
+		return stream_own_file(target ? local : source, sink, context, error);
+	return remote_stream_file(&target->remote, strncmp(source, "/proc/", 6) ? target->tid : 0,
+				  source, sink, context, error);
 }

@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "client/cpu/cpu.h"
-#include "client/remote/request.h"
+#include "client/remote/object.h"
 #include "protocol/tree.h"
 
 enum stop_reason {
@@ -54,6 +54,7 @@ typedef ARRAY(struct target_thread) target_thread_list;
 struct target {
 	struct remote remote;
 	bool is_local;	/* the stub is ours, and sees the same files */
+	bool travels;	/* it records for time travel, and so keeps every history */
 	pid_t pid, tid; /* that requests are about; `tid` is zero if no thread is selected */
 
 	pid_t described_pid; /* of which the rest is true */
@@ -100,6 +101,10 @@ bool target_read_fault(struct target *target, addr_t *address);
 
 /* The path here of a file that a local stub holds open as `source`. False for any other. */
 bool target_local_path(const struct target *target, const char *source, char *path, size_t size);
+
+/* Reads a file as the selected process sees it, or one of this machine's if `target` is NULL. */
+int target_stream_file(struct target *target, const char *source, remote_sink *sink, void *context,
+		       struct error *error);
 
 /* Whether a request failed because the stub said no, so that the connection is still good. */
 static inline bool target_refused(int status)

@@ -401,6 +401,24 @@ bool unwind_thread(struct unwinder *unwinder, const struct snapshot_thread *thre
 	return true;
 }
 
+static unsigned copy_registers(const struct unwinder *unwinder, addr_t *registers)
+{
+	for (int i = 0; i <= unwinder->layout->pc; i++)
+		registers[abi_register(unwinder->abi, i)->remote] = unwinder->cursor.registers[i];
+	return (unsigned)unwinder->layout->pc + 1;
+}
+
+unsigned unwind_to_depth(struct unwinder *unwinder, const struct snapshot_thread *thread,
+			 size_t depth, addr_t registers[MOST_GENERAL_REGISTERS])
+{
+	struct unwound_frame left;
+	bool goes_on = start_at(unwinder, thread);
+
+	while (goes_on && depth-- > 0)
+		goes_on = leave_frame(unwinder, &left);
+	return goes_on ? copy_registers(unwinder, registers) : 0;
+}
+
 unsigned unwind_to_signal(struct unwinder *unwinder, const struct snapshot_thread *thread,
 			  addr_t pc, addr_t registers[MOST_GENERAL_REGISTERS])
 {
@@ -412,7 +430,5 @@ unsigned unwind_to_signal(struct unwinder *unwinder, const struct snapshot_threa
 	     left.frame.kind != STACK_FRAME_SIGNAL_RETURN || cursor_pc(unwinder) != pc; count++)
 		if (count == MOST_FRAMES || !leave_frame(unwinder, &left))
 			return 0;
-	for (int i = 0; i <= unwinder->layout->pc; i++)
-		registers[abi_register(unwinder->abi, i)->remote] = unwinder->cursor.registers[i];
-	return (unsigned)unwinder->layout->pc + 1;
+	return copy_registers(unwinder, registers);
 }

@@ -31,3 +31,7 @@ bool unwind_thread(struct unwinder *unwinder, const struct snapshot_thread *thre
  */
 unsigned unwind_to_signal(struct unwinder *unwinder, const struct snapshot_thread *thread,
 			  addr_t pc, addr_t registers[MOST_GENERAL_REGISTERS]);
+
+/* The same for the frame that has `depth` others inside it. */
+unsigned unwind_to_depth(struct unwinder *unwinder, const struct snapshot_thread *thread,
+			 size_t depth, addr_t registers[MOST_GENERAL_REGISTERS]);

@@ -3,22 +3,6 @@
 #include "client/capture/unwind.h"
 #include "client/debug/recent_history.h"
 
-/* At a time-out every ancestor of the process that hung has hung too, so the youngest counts. */
-struct recorded_process *debuggee_choose(const struct recording *recording)
-{
-	struct recorded_process *killed = NULL, *hung = NULL;
-
-	array_for_each(process, &recording->processes) {
-		if ((*process)->failure == FAILURE_FAULT)
-			return *process;
-		if ((*process)->failure == FAILURE_KILLED)
-			killed = *process;
-		if ((*process)->failure == FAILURE_HUNG)
-			hung = *process;
-	}
-	return killed ?: hung ?: recording_root(recording);
-}
-
 static const struct piece *last_piece(const piece_list *pieces)
 {
 	return pieces->count > 0 ? &pieces->items[pieces->count - 1] : NULL;
@@ -274,6 +258,12 @@ int debuggee_open(struct debuggee *debuggee, struct recording *recording,
 	*debuggee = (struct debuggee){ .process = process,
 				       .history_limit = history_limit,
 				       .decoder = { recording, .code.is_bare = true } };
+	if (process->replay.file) {
+		debuggee->snapshot = (struct snapshot){ process->pid, .cpu = &cpu_x86_64 };
+		return process->snapshot
+			       ? snapshot_open(&debuggee->snapshot, process->snapshot, error)
+			       : 0;
+	}
 	status = (process->snapshot ? add_saved_threads : add_traced_threads)(debuggee, error);
 	if (status < 0)
 		return status;

@@ -32,10 +32,8 @@ struct debuggee {
 	struct decoder decoder;
 };
 
-/* The one that best explains a failure, or else the root. */
-struct recorded_process *debuggee_choose(const struct recording *recording);
-
-/* debuggee_close() may follow even a failure. */
+/* Of a process with a replay, it has only the snapshot. debuggee_close() may follow even a failure.
+ */
 int debuggee_open(struct debuggee *debuggee, struct recording *recording,
 		  struct recorded_process *process, uint64_t history_limit, struct error *error);
 void debuggee_close(struct debuggee *debuggee);

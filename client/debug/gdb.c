@@ -88,6 +88,9 @@ static bool wants_cxx_printers(const struct debuggee *debuggee)
 	bool has_library = false, has_heap = false;
 	uint8_t byte;
 
+	array_for_each(image, &debuggee->process->replay.images)
+		if (strstr((*image)->path, "/libstdc++."))
+			return true;
 	array_for_each(line, &debuggee->layout.mappings) {
 		has_library |= memmem(line->name.next, scanner_left(&line->name), "/libstdc++.",
 				      strlen("/libstdc++.")) != NULL;
@@ -111,7 +114,7 @@ static int start_gdb(struct debug_server *server, const struct private_folder *f
 		"-iex", debug_files,
 		"-iex", wants_cxx_printers(server->debuggee) ? load_cxx_printers : "",
 		"-ex", target,
-		"-ex", "record btrace",
+		"-ex", server->relay ? "" : "record btrace",
 	};
 	/* clang-format on */
 	size_t count = 0;

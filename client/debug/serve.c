@@ -14,6 +14,7 @@ enum source {
 	FROM_LISTENER,
 	FROM_DEBUGGER,
 	TO_DEBUGGER,
+	FROM_STUB,
 	SOURCE_COUNT
 };
 
@@ -73,6 +74,8 @@ static int accept_debugger(struct loop *loop, struct error *error)
 	if (!server->gdb && !connection.is_stdio && !connection.is_serial)
 		log_line("Remote debugging from host %s", connection.peer);
 	link_open(&loop->link, &connection);
+	if (server->relay && relay_open(server->relay, error) < 0)
+		return -EIO;
 	return debug_session_open(&loop->session, server->debuggee, server->sysroot,
 				  server->history)
 		       ? 0
@@ -88,26 +91,32 @@ static void drop_debugger(struct loop *loop)
 			loop->session.has_detached || !listener_can_accept_again(server->listener);
 	link_close(&loop->link);
 	debug_session_close(&loop->session);
+	if (server->relay)
+		relay_close(server->relay);
 	if (!server->gdb && !loop->is_done)
 		listener_announce(server->listener);
 }
 
 static void answer_packets(struct loop *loop)
 {
+	struct relay *relay = loop->server->relay;
 	struct link *link = &loop->link;
 	enum link_event event;
 
 	link_flush(link);
 	while (!link_is_congested(link) && link_has_input(link)) {
+		struct scanner packet;
+
 		event = link_next(link);
+		packet = scanner_of_buffer(&link->reader.payload);
 		buffer_clear(&loop->reply);
 		if (event == LINK_CORRUPT || event == LINK_OVERSIZE) {
 			buffer_add_string(&loop->reply, "E01");
 			link_send(link, '$', &loop->reply);
-		} else if (event == LINK_PACKET &&
-			   debug_session_answer(&loop->session,
-						scanner_of_buffer(&link->reader.payload),
-						&loop->reply)) {
+		} else if (event == LINK_INTERRUPT && relay) {
+			relay_interrupt(relay);
+		} else if (event == LINK_PACKET && !(relay && relay_pass(relay, packet, link)) &&
+			   debug_session_answer(&loop->session, packet, &loop->reply)) {
 			link_send(link, '$', &loop->reply);
 		}
 		link->acknowledges &= !loop->session.wants_no_acknowledgements;
@@ -115,8 +124,20 @@ static void answer_packets(struct loop *loop)
 	}
 }
 
+/* The debugger is told by the end of its connection, and may connect again. */
+static void hear_stub(struct loop *loop)
+{
+	struct error error;
+
+	if (relay_take_replies(loop->server->relay, &loop->link, &error) == 0)
+		return;
+	log_notice("the replay has ended: %s", error.text);
+	loop->link.has_ended = true;
+}
+
 static int take_turn(struct loop *loop, struct error *error)
 {
+	const struct relay *relay = loop->server->relay;
 	struct link *link = &loop->link;
 	bool is_congested = link_is_congested(link);
 	struct pollfd sources[SOURCE_COUNT] = {
@@ -125,6 +146,8 @@ static int take_turn(struct loop *loop, struct error *error)
 		[FROM_DEBUGGER] = { link->is_open && !is_congested ? link->connection.input : -1,
 				    .events = POLLIN },
 		[TO_DEBUGGER] = { is_congested ? link->connection.output : -1, .events = POLLOUT },
+		[FROM_STUB] = { relay && link->is_open && !is_congested ? relay_fd(relay) : -1,
+				.events = POLLIN },
 	};
 
 	if (poll(sources, SOURCE_COUNT, -1) < 0)
@@ -133,6 +156,8 @@ static int take_turn(struct loop *loop, struct error *error)
 		take_signal(loop);
 	if (sources[FROM_DEBUGGER].revents)
 		link_receive(link);
+	if (sources[FROM_STUB].revents)
+		hear_stub(loop);
 	answer_packets(loop);
 	if (link->has_ended)
 		drop_debugger(loop);

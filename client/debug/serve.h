@@ -1,6 +1,7 @@
 /* The loop that serves a debuggee to one debugger after another. */
 #pragma once
 
+#include "client/debug/relay.h"
 #include "client/debug/session.h"
 #include "transport/listener.h"
 
@@ -8,6 +9,7 @@ struct debug_server {
 	struct debuggee *debuggee;
 	struct sysroot *sysroot;
 	struct history_options history;
+	struct relay *relay; /* NULL unless the process has a replay */
 	struct listener *listener;
 	int signals; /* from debug_server_take_signals() */
 	pid_t gdb;   /* a child of ours, or zero */

@@ -118,29 +118,41 @@ static bool add_image(struct sysroot *sysroot, const struct image *image)
 	return !(name = sysroot_name_of(sysroot, image)) || add_debug_files(sysroot, image, name);
 }
 
-/* GDB looks for the dynamic loader by the name in the program, which is mostly that of a link. */
-static bool add_loader(struct sysroot *sysroot)
-{
-	const struct debuggee *debuggee = sysroot->debuggee;
-	GElf_Shdr header;
-	Elf_Data *name = elf_getdata(
-		elf_file_section(debuggee->program->image->module.binary, ".interp", &header),
-		NULL);
+typedef ARRAY(struct image *) image_list;
 
-	array_for_each(placed, &debuggee->layout.images)
-		if (name && name->d_buf && fnmatch("ld-*.so*", placed->image->module.name, 0) == 0)
-			return add_file(sysroot, placed->image->binary, "%.*s",
+/* GDB looks for the dynamic loader by the name in the program, which is mostly that of a link. */
+static bool add_loader(struct sysroot *sysroot, const struct image *user, const image_list *images)
+{
+	GElf_Shdr header;
+	Elf_Data *name =
+		elf_getdata(elf_file_section(user->module.binary, ".interp", &header), NULL);
+
+	array_for_each(image, images)
+		if (name && name->d_buf && fnmatch("ld-*.so*", (*image)->module.name, 0) == 0)
+			return add_file(sysroot, (*image)->binary, "%.*s",
 					(int)MIN(name->d_size, PATH_MAX), (char *)name->d_buf);
 	return true;
 }
 
 int sysroot_init(struct sysroot *sysroot, const struct debuggee *debuggee, struct error *error)
 {
+	image_list images = { 0 };
+	bool has_memory = true;
+
 	*sysroot = (struct sysroot){ .debuggee = debuggee };
+	array_for_each(image, &debuggee->process->replay.images)
+		if (!image_module(*image, error))
+			return -EBADMSG;
+	array_for_each(image, &debuggee->process->replay.images)
+		has_memory &= array_push(&images, *image);
 	array_for_each(placed, &debuggee->layout.images)
-		if (!add_image(sysroot, placed->image))
-			return error_no_memory(error);
-	return !debuggee->program || add_loader(sysroot) ? 0 : error_no_memory(error);
+		has_memory &= array_push(&images, placed->image);
+	array_for_each(image, &images)
+		has_memory = has_memory && add_image(sysroot, *image);
+	array_for_each(image, &images)
+		has_memory = has_memory && add_loader(sysroot, *image, &images);
+	array_free(&images);
+	return has_memory ? 0 : error_no_memory(error);
 }
 
 void sysroot_free(struct sysroot *sysroot)

@@ -87,7 +87,7 @@ static void add_source_members(struct output *output, const char *file_key, cons
 		output_add(output, "null");
 }
 
-static void add_place_members(struct output *output, const char *title, const struct place *place)
+void entry_add_place_members(struct output *output, const char *title, const struct place *place)
 {
 	output_add(output, ",\"address\":\"");
 	output_add_hex(output, place->address);
@@ -145,7 +145,7 @@ bool entry_call(struct output *output, pid_t tid, const struct call *call)
 	if (output->is_json) {
 		add_number_member(output, "depth", call->depth);
 		add_name_member(output, "kind", call_kinds[call->kind].word);
-		add_place_members(output, call_title(call), &call->place);
+		entry_add_place_members(output, call_title(call), &call->place);
 		add_source_members(output, "from_file", "from_line", call->from);
 		return end_object(output);
 	}
@@ -161,7 +161,7 @@ bool entry_line(struct output *output, pid_t tid, const struct place *place)
 {
 	entry_begin(output, "line", tid);
 	if (output->is_json) {
-		add_place_members(output, place_title(place), place);
+		entry_add_place_members(output, place_title(place), place);
 		return end_object(output);
 	}
 	entry_add_source(output, "", place->source.line);
@@ -175,7 +175,7 @@ static void add_instruction(struct output *output, const struct place *place, co
 	const char *title = place->symbol ? symbol_title(place->symbol) : NULL;
 
 	if (output->is_json) {
-		add_place_members(output, title, place);
+		entry_add_place_members(output, title, place);
 		add_number_member(output, "offset", place->offset);
 		add_key(output, "text");
 		output_add_text(output, assembly);

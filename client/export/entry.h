@@ -16,6 +16,9 @@ void entry_begin(struct output *output, const char *type, pid_t tid);
 /* The value of `kind` in JSON. */
 const char *call_kind_word(enum call_kind kind);
 
+/* Part of a JSON object. */
+void entry_add_place_members(struct output *output, const char *title, const struct place *place);
+
 /* Parts of a line of text. */
 void entry_indent(struct output *output, size_t depth);
 void entry_add_function(struct output *output, const char *title, const struct place *place);

@@ -125,7 +125,7 @@ int hits_write(struct output *output, const struct recorded_thread *const *threa
 	for (size_t i = 0; has_memory && i < all.count && write_line(output, all.items[i]); i++)
 		continue;
 	if (all.count == 0 && !output->is_json)
-		log_notice("there are no hits; `tracectl record --probe` makes them");
+		log_notice("there are no hits: no --probe was given, or no thread got to one");
 	array_free(&all);
 	return has_memory ? 0 : error_no_memory(error);
 }

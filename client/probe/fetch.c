@@ -14,6 +14,7 @@ struct request {
 	die_list locals;
 	fetch_list *fetches;
 	struct error *error;
+	bool wants_address;
 };
 
 /* Writes the uprobe_events argument that reads the memory at `object`'s address. */
@@ -140,6 +141,24 @@ static bool is_number(enum type_class class, uint64_t size)
 	       __builtin_popcountll(size) == 1 && (class != TYPE_FLOAT || size >= sizeof(float));
 }
 
+/* A bit-field is taken with the bytes that it is in. */
+static void take_address(struct request *request, struct object *object, struct fetch *fetch)
+{
+	const struct value_spec *spec = request->spec;
+	enum type_class class;
+
+	object_follow_reference(object);
+	class = object->has_type && !object->bit_size ? type_class(&object->type) : TYPE_OTHER;
+	if (object->bit_size)
+		fetch->size = howmany(object->location.bit_offset % 8 + object->bit_size, 8);
+	else if (spec->bits || !object->has_type || !type_size(&object->type, &fetch->size))
+		fetch->size = spec->bits / 8 ?: request->binary->abi->word_size;
+	fetch->format = spec->format
+				?: is_number(class, fetch->size) ? format_of(class)
+								 : FORMAT_BYTES;
+	take_memory(object, fetch, "");
+}
+
 static int take_value(struct request *request, struct object *object, struct fetch *fetch)
 {
 	const struct value_spec *spec = request->spec;
@@ -185,7 +204,9 @@ static int add_fetch(struct request *request, struct object *object, const char 
 
 	for (size_t i = 0; i < request->spec->path.count && status == 0; i++)
 		status = object_access(object, &request->spec->path.items[i], request->error);
-	if (status == 0)
+	if (status == 0 && request->wants_address)
+		take_address(request, object, &fetch);
+	else if (status == 0)
 		status = take_value(request, object, &fetch);
 	fetch.term = object->location.term;
 	fetch.state = state_of(&object->location);
@@ -329,20 +350,32 @@ static int add_raw(struct request *request)
 	return status < 0 ? status : add_fetch(request, &object, value_spec_name(spec), false);
 }
 
+static int compile(struct request request)
+{
+	const struct site *site = request.site;
+	int status;
+
+	if (!value_spec_reads_variables(request.spec))
+		return add_raw(&request);
+	if (scope_locals(&site->function, site->address, &request.locals) < 0)
+		status = error_no_memory(request.error);
+	else
+		status = request.spec->source == SOURCE_VARIABLE ? add_named(&request)
+								 : add_all(&request);
+	array_free(&request.locals);
+	return status;
+}
+
 int fetch_compile(const struct binary *binary, const struct site *site,
 		  const struct value_spec *spec, fetch_list *fetches, struct error *error)
 {
-	struct request request = { binary, site, spec, { 0 }, fetches, error };
-	int status;
+	return compile((struct request){ binary, site, spec, { 0 }, fetches, error, false });
+}
 
-	if (!value_spec_reads_variables(spec))
-		return add_raw(&request);
-	if (scope_locals(&site->function, site->address, &request.locals) < 0)
-		status = error_no_memory(error);
-	else
-		status = spec->source == SOURCE_VARIABLE ? add_named(&request) : add_all(&request);
-	array_free(&request.locals);
-	return status;
+int fetch_locate(const struct binary *binary, const struct site *site,
+		 const struct value_spec *spec, fetch_list *fetches, struct error *error)
+{
+	return compile((struct request){ binary, site, spec, { 0 }, fetches, error, true });
 }
 
 void fetch_free(struct fetch *fetch)

@@ -36,4 +36,8 @@ typedef ARRAY(struct fetch) fetch_list;
 int fetch_compile(const struct binary *binary, const struct site *site,
 		  const struct value_spec *spec, fetch_list *fetches, struct error *error);
 
+/* The same for a variable, but the term is the address of its `size` bytes. */
+int fetch_locate(const struct binary *binary, const struct site *site,
+		 const struct value_spec *spec, fetch_list *fetches, struct error *error);
+
 void fetch_free(struct fetch *fetch);

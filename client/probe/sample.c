@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "client/debuginfo/bytes.h"
 #include "client/recording/hit.h"
 #include "protocol/codec.h"
 #include "protocol/traceframe.h"
@@ -281,6 +282,29 @@ static bool add_bytes(struct buffer *out, const struct fetch *fetch, struct scan
 	return true;
 }
 
+static void add_number(struct buffer *out, enum value_format format, uint64_t size, uint64_t value)
+{
+	if (format == FORMAT_FLOAT)
+		add_float(out, value, size);
+	else if (format == FORMAT_HEX)
+		add_hex(out, value);
+	else
+		add_decimal(out, value, format == FORMAT_SIGNED && (int64_t)value < 0);
+}
+
+void sample_add_memory(struct buffer *out, enum value_format format, struct scanner bytes)
+{
+	unsigned size = (unsigned)scanner_left(&bytes), spare = 64 - 8 * size;
+	uint64_t value;
+
+	if (format == FORMAT_BYTES || size > sizeof(value) || !scan_fixed(&bytes, size, &value))
+		add_bytes(out, &(struct fetch){ .size = size }, bytes);
+	else
+		add_number(out, format, size,
+			   format == FORMAT_SIGNED ? (uint64_t)((int64_t)(value << spare) >> spare)
+						   : value);
+}
+
 static bool add_read(struct buffer *out, const struct fetch *fetch, unsigned variable,
 		     struct scanner *blocks)
 {
@@ -291,12 +315,7 @@ static bool add_read(struct buffer *out, const struct fetch *fetch, unsigned var
 	if (is_memory(fetch))
 		return (fetch->format == FORMAT_STRING ? add_string : add_bytes)(
 			out, fetch, scan_memory(blocks));
-	if (fetch->format == FORMAT_FLOAT)
-		add_float(out, value, fetch->size);
-	else if (fetch->format == FORMAT_HEX)
-		add_hex(out, value);
-	else
-		add_decimal(out, value, fetch->format == FORMAT_SIGNED && (int64_t)value < 0);
+	add_number(out, fetch->format, fetch->size, value);
 	return true;
 }
 

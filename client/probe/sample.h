@@ -51,3 +51,6 @@ bool sample_passes(const struct probe_point *point, const struct sample *sample,
  */
 void sample_add_values(struct buffer *out, const struct probe_point *point,
 		       const struct sample *sample, struct scanner earlier);
+
+/* Appends one value as a struct hit has it, from its bytes in memory. There is at least one. */
+void sample_add_memory(struct buffer *out, enum value_format format, struct scanner bytes);

@@ -188,8 +188,8 @@ static bool is_in_folder(const struct folder *folder, const struct stored_file *
 /* Only what a recording has is deleted, since the program may have put files here too. */
 static void delete_folder(struct folder *folder)
 {
-	static const char *const own[] = { "recording.json", "trace.json", "images",
-					   "memory",	     "snapshots",  claim_name };
+	static const char *const own[] = { "recording.json", "trace.json", "images",  "memory",
+					   "snapshots",	     "replays",	   claim_name };
 	int fd = file_open(O_RDONLY | O_DIRECTORY, "%s", folder->path);
 
 	delete_removed(folder);
@@ -313,7 +313,7 @@ void folder_remove(struct folder *folder, struct stored_file *file)
 		return;
 	if (file->is_described && array_push(&folder->removed, file->path))
 		file->path = NULL;
-	else if (is_in_folder(folder, file))
+	else if (!folder->is_read_only && is_in_folder(folder, file))
 		unlink(file->path);
 	folder->size -= roundup(file->size, DISK_BLOCK);
 	folder->changes++;
@@ -347,6 +347,8 @@ int folder_begin(struct folder *folder, struct folder_writer *writer, struct err
 		return error_no_memory(error);
 	writer->file->is_trusted = writer->file->is_unfinished = true;
 	folder->changes++;
+	if (folder->is_read_only)
+		return 0;
 	if (!folder->failure && (writer->fd = create_file(folder, writer->file->path)) == -EEXIST) {
 		forget_removal(folder, writer->file->path);
 		writer->fd = create_file(folder, writer->file->path);

@@ -25,6 +25,7 @@ struct stored_file {
 struct folder {
 	char *path;
 	struct stored_file *files;
+	bool is_read_only; /* new files are kept in memory */
 
 	/* The rest is for a folder that is being written. */
 	bool is_temporary;     /* folder_close() deletes its files */

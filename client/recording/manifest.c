@@ -219,6 +219,21 @@ static json_t *write_processor(const struct processor *processor)
 			 "stepping", processor->stepping);
 }
 
+static json_t *write_replay(const struct saved_history *replay)
+{
+	json_t *images;
+
+	if (!replay->file)
+		return NULL;
+	images = json_array();
+	array_for_each(image, &replay->images)
+		json_push(&images, json_integer((json_int_t)(*image)->index));
+	return json_pack("{ss so sI sI sI so*}", "file", replay->file->name, "images", images,
+			 "first", (json_int_t)replay->first, "opening", (json_int_t)replay->opening,
+			 "last", (json_int_t)replay->last, "notice",
+			 replay->notice ? json_text(replay->notice) : NULL);
+}
+
 static json_t *write_process(const struct recorded_process *process)
 {
 	const struct code_map *map = process->snapshot_map;
@@ -227,11 +242,12 @@ static json_t *write_process(const struct recorded_process *process)
 	array_for_each(word, &process->command)
 		json_push(&command, json_text(*word));
 	return json_pack(
-		"{si si so so ss sI ss* so*}", "pid", process->pid, "parent", process->parent,
+		"{si si so so ss sI ss* so* so*}", "pid", process->pid, "parent", process->parent,
 		"command", command, "ending", write_ending(&process->ending), "failure",
 		manifest_failures[process->failure], "dropped_threads",
 		(json_int_t)process->dropped_threads, "snapshot", name_of(process->snapshot),
-		"snapshot_map", map ? json_integer((json_int_t)map->index) : NULL);
+		"snapshot_map", map ? json_integer((json_int_t)map->index) : NULL, "replay",
+		write_replay(&process->replay));
 }
 
 static json_t *write_untraced(const struct untraced_process *process)

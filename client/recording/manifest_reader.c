@@ -244,6 +244,35 @@ static bool read_word(struct description *in, json_t *item, void *command)
 		       : description_fault(in, "a command line is damaged");
 }
 
+static bool read_replay_image(struct description *in, json_t *item, void *context)
+{
+	struct saved_history *replay = context;
+	uint64_t index = (uint64_t)json_integer_value(item);
+
+	if (!json_is_integer(item) || index >= in->recording->images.count)
+		return description_fault(in, "a replay has an image that is not listed");
+	return description_has_memory(
+		in, array_push(&replay->images, in->recording->images.items[index]));
+}
+
+static bool read_replay(struct description *in, json_t *item, struct saved_history *replay)
+{
+	const char *file, *notice = NULL;
+	json_int_t first, opening, last;
+
+	if (!item)
+		return true;
+	if (!description_unpack(in, item, "a replay", "{ss sI sI sI s?s}", "file", &file, "first",
+				&first, "opening", &opening, "last", &last, "notice", &notice))
+		return false;
+	*replay = (struct saved_history){ .first = (uint64_t)first,
+					  .opening = (uint64_t)opening,
+					  .last = (uint64_t)last,
+					  .notice = notice ? strdup(notice) : NULL };
+	return find_file(in, file, &replay->file) &&
+	       description_each(in, item, "images", read_replay_image, replay);
+}
+
 /* In version 1 the heading stands for the one process. */
 static bool read_process(struct description *in, json_t *item, void *context UNUSED)
 {
@@ -261,6 +290,7 @@ static bool read_process(struct description *in, json_t *item, void *context UNU
 	process->failure = find_word(in, manifest_failures, failure);
 	process->dropped_threads = (uint64_t)dropped;
 	return read_ending(in, item, &process->ending) &&
+	       read_replay(in, json_object_get(item, "replay"), &process->replay) &&
 	       find_file(in, snapshot, &process->snapshot) &&
 	       (!snapshot || find_map(in, map, snapshot, &process->snapshot_map)) &&
 	       (item == in->root ||

@@ -25,6 +25,8 @@ void recorded_thread_free(struct recorded_thread *thread)
 void recorded_process_free(struct recorded_process *process)
 {
 	command_line_free(&process->command);
+	array_free(&process->replay.images);
+	free(process->replay.notice);
 	free(process);
 }
 
@@ -154,6 +156,30 @@ bool recording_has_failure(const struct recording *recording)
 {
 	array_for_each(process, &recording->processes)
 		if ((*process)->failure != FAILURE_NONE)
+			return true;
+	return false;
+}
+
+/* At a time-out every ancestor of the process that hung has hung too, so the youngest counts. */
+struct recorded_process *recording_choose_process(const struct recording *recording)
+{
+	struct recorded_process *killed = NULL, *hung = NULL;
+
+	array_for_each(process, &recording->processes) {
+		if ((*process)->failure == FAILURE_FAULT)
+			return *process;
+		if ((*process)->failure == FAILURE_KILLED)
+			killed = *process;
+		if ((*process)->failure == FAILURE_HUNG)
+			hung = *process;
+	}
+	return killed ?: hung ?: recording_root(recording);
+}
+
+bool recording_has_replay(const struct recording *recording)
+{
+	array_for_each(process, &recording->processes)
+		if ((*process)->replay.file)
 			return true;
 	return false;
 }

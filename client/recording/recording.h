@@ -105,6 +105,7 @@ struct recorded_thread {
 	piece_list pieces; /* oldest first; they end at the fault, if the process has one */
 	hit_list hits;	   /* oldest first */
 	enum trace_loss loss;
+	bool has_unplayed_past; /* a replay could give older pieces */
 
 	/* Only a process that failed has faults. Each of its threads may have one. */
 	struct fault fault;
@@ -141,6 +142,14 @@ enum failure {
 
 typedef ARRAY(char *) command_line;
 
+/* A history for time travel. Only a stub can read its file. */
+struct saved_history {
+	struct stored_file *file; /* NULL if the process has none */
+	ARRAY(struct image *) images;
+	uint64_t first, opening, last; /* moments; it opens at the fault, or else at its end */
+	char *notice;		       /* the last thing that the recorder had to say, or NULL */
+};
+
 struct recorded_process {
 	pid_t pid, parent;    /* the parent is zero if unknown */
 	command_line command; /* empty if unknown, as in version 1 */
@@ -152,6 +161,7 @@ struct recorded_process {
 	/* Registers and stacks at the fault, or else at the end, and the code then. May be NULL. */
 	struct stored_file *snapshot;
 	struct code_map *snapshot_map;
+	struct saved_history replay; /* with one, its threads have pieces only once it is played */
 	size_t index;
 };
 
@@ -208,6 +218,10 @@ void image_free(struct image *image);
 /* How a process with no fault has failed, if it has. */
 enum failure ending_failure(const struct ending *ending, bool is_root);
 bool recording_has_failure(const struct recording *recording);
+bool recording_has_replay(const struct recording *recording);
+
+/* The one that best explains a failure, or else the root. */
+struct recorded_process *recording_choose_process(const struct recording *recording);
 
 void recording_remove_map(struct recording *recording, struct code_map *map);
 

@@ -64,6 +64,7 @@ void retention_drop_process(struct recording *recording, struct recorded_process
 {
 	drop_threads(recording, is_of_process, process);
 	folder_remove(&recording->folder, process->snapshot);
+	folder_remove(&recording->folder, process->replay.file);
 	retention_release_map(recording, process->snapshot_map);
 	recording->processes.count--;
 	for (size_t i = process->index; i < recording->processes.count; i++) {
@@ -83,6 +84,9 @@ void retention_drop_unused_images(struct recording *recording)
 		array_for_each(region, &(*map)->regions)
 			if (region->image)
 				region->image->index = 0;
+	array_for_each(process, &recording->processes)
+		array_for_each(image, &(*process)->replay.images)
+			(*image)->index = 0;
 	array_for_each(item, &recording->images) {
 		struct image *image = *item;
 
@@ -132,7 +136,7 @@ static uint64_t description_size_bound(const struct recording *recording)
 	array_for_each(image, &recording->images)
 		size += strlen((*image)->path) * BYTES_PER_CHARACTER;
 	array_for_each(process, &recording->processes) {
-		size += PROCESS_BYTES;
+		size += PROCESS_BYTES + (*process)->replay.images.count * BYTES_PER_CHARACTER;
 		array_for_each(word, &(*process)->command)
 			size += (strlen(*word) + 2) * BYTES_PER_CHARACTER;
 	}

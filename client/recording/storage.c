@@ -88,7 +88,7 @@ static int write_descriptions(struct recording *recording, struct error *error)
 {
 	int status = recording->folder.failure ? 0 : check_files(&recording->folder, error);
 
-	if (status == 0 && recording->format == FORMAT_PT)
+	if (status == 0 && recording->format == FORMAT_PT && !recording_has_replay(recording))
 		status = lldb_bundle_write(recording, error);
 	return status ?: manifest_write(recording, error);
 }

@@ -189,7 +189,8 @@ void journal_add_step(struct journal *journal, const struct block *block, addr_t
 	journal_collect_blocks(journal->table);
 }
 
-void journal_add_run(struct journal *journal, const struct block *block, unsigned count, addr_t next)
+void journal_add_run(struct journal *journal, const struct block *block, unsigned count,
+		     addr_t next)
 {
 	struct insn last = block_insn(block, count - 1);
 

@@ -44,7 +44,8 @@ static int add_libraries(const struct program_view *view, struct request request
 
 	while (link_map_next(view, &request.walk, &module)) {
 		const char *saved_name =
- view->saved ? view->saved->name_library(view->context, module.dynamic) : NULL;
+			view->saved ? view->saved->name_library(view->context, module.dynamic)
+				    : NULL;
 
 		if (!program_read_string(view, module.name, name, sizeof(name)) || !*name)
 			continue;

@@ -11,7 +11,8 @@
 struct saved_program {
 	const struct buffer *auxv;
 	const char *name;
-	/* Of the library that has `address` in its data. NULL if it has no other than the loader's. */
+	/* Of the library that has `address` in its data. NULL if it has no other than the loader's.
+	 */
 	const char *(*name_library)(void *context, addr_t address);
 };
 
@@ -21,7 +22,7 @@ struct program_view {
 	void *context;
 	/* The number of bytes read, which may be short, or a negative errno. */
 	ssize_t (*read)(void *context, addr_t address, void *out, size_t size);
-	const struct arch *arch; /* optional */
+	const struct arch *arch;	   /* optional */
 	const struct saved_program *saved; /* NULL for a program that /proc describes */
 };
 

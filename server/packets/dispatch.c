@@ -10,7 +10,7 @@ static const struct packet *const families[] = {
 	thread_packets,	    transfer_packets, btrace_packets,	  history_packets,
 	setup_packets,	    lifetime_packets, monitor_packets,	  traceframe_packets,
 	tracepoint_packets, lldb_packets,     lldb_trace_packets, launching_packets,
-	tree_packets,	    travel_packets, saving_packets, saved_packets,
+	tree_packets,	    travel_packets,   saving_packets,	  saved_packets,
 };
 
 /* After these packets GDB takes a textual error for data, unless it has said `error-message+`. */

@@ -21,7 +21,8 @@ extern const struct packet breakpoint_packets[], btrace_packets[], history_packe
 	tree_packets[], launching_packets[], lifetime_packets[], lldb_packets[],
 	lldb_trace_packets[], memory_packets[], monitor_packets[], register_packets[],
 	resume_packets[], setup_packets[], thread_packets[], traceframe_packets[],
-	tracepoint_packets[], transfer_packets[], travel_packets[], saving_packets[], saved_packets[];
+	tracepoint_packets[], transfer_packets[], travel_packets[], saving_packets[],
+	saved_packets[];
 
 /* `packet` must last until session_is_busy() is false, and no other may be dispatched meanwhile. */
 void dispatch_packet(struct session *session, struct scanner packet);

@@ -134,8 +134,9 @@ static int view_thread(struct session *session, struct thread_id id, struct prog
 
 	if (!names_process(session, id))
 		return live_view_thread(session, id, view, thread_pointer);
-	*view = (struct program_view){ replay->replica.pid, replay->replica.arch->pointer_size,
-				       travel_of(session), read_replay, replay->replica.arch, NULL };
+	*view = (struct program_view){ replay->replica.pid,  replay->replica.arch->pointer_size,
+				       travel_of(session),   read_replay,
+				       replay->replica.arch, NULL };
 	if (thread_pointer && !thread)
 		return -ESRCH;
 	if (thread_pointer)

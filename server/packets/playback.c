@@ -34,8 +34,6 @@ static int choose_moments(struct session *session, uint64_t flags, struct range 
 	const struct interval *near;
 
 	moments->start = timeline_start(timeline);
-	if (flags & PLAYBACK_ENDS_AT_LAST)
-		moments->end = travel->navigator.last;
 	if (moments->end < moments->start || moments->end > travel->navigator.last)
 		return error_set(&session->error, -ERANGE,
 				 "the history has moments %" PRIu64 " to %" PRIu64, moments->start,
@@ -53,7 +51,8 @@ int playback_handle_start(struct session *session, struct scanner *args, struct 
 	struct playback *playback = &session->travel->saved->playback;
 	struct playback_request request = { 0 };
 	uint64_t flags = 0;
-	int status = scan_request(args, &flags, &request) ? saved_session_read_log(session) : -EINVAL;
+	int status =
+		scan_request(args, &flags, &request) ? saved_session_read_log(session) : -EINVAL;
 
 	playback_free(playback);
 	status = status ?: choose_moments(session, flags, &request.branches.moments)
@@ -74,10 +73,27 @@ static void describe_code(const struct saved *history, const struct placement *p
 		      placement->offset);
 }
 
+int playback_handle_code(struct session *session, struct scanner *args, struct buffer *reply)
+{
+	const struct saved *history = &session->travel->saved->history;
+
+	if (!scan_end(args))
+		return -EINVAL;
+	buffer_add_string(reply, "OK");
+	array_for_each(placement, &history->travel->recording.timeline.placements) {
+		if (placement->clock > travel_when(history->travel))
+			break;
+		buffer_add_char(reply, ';');
+		describe_code(history, placement, reply);
+	}
+	return 0;
+}
+
 static void describe_end(const struct branches *branches, struct buffer *reply)
 {
 	buffer_add_string(reply, "end:");
-	for (const struct traced_thread *thread = branches->threads; thread; thread = thread->hh.next)
+	for (const struct traced_thread *thread = branches->threads; thread;
+	     thread = thread->hh.next)
 		if (thread->is_cut)
 			buffer_printf(reply, "%x,", (unsigned)thread->tid);
 }

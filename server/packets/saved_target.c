@@ -73,7 +73,8 @@ static ssize_t read_for_view(void *session, addr_t address, void *data, size_t s
 	size_t done = 0;
 
 	for (ssize_t part; done < size; done += (size_t)part)
-		if ((part = read_memory(session, address + done, (char *)data + done, size - done)) <= 0)
+		if ((part = read_memory(session, address + done, (char *)data + done,
+					size - done)) <= 0)
 			break;
 	return (ssize_t)done;
 }
@@ -134,6 +135,7 @@ static int refuse_process(struct session *session, struct scanner *args UNUSED,
 static const struct packet packets[] = {
 	{ "QPlayback", playback_handle_start },
 	{ "vPlayback", playback_handle_advance },
+	{ "qReplayCode", playback_handle_code },
 	{ "QTStart", handle_trace_start },
 	{ "QReplayImage", refuse_process },
 	{ "vReplay", refuse_process },
@@ -154,7 +156,8 @@ static int prepare(struct session *session)
 		return error_set(&session->error, -EBUSY,
 				 "a saved history needs a stub in all-stop mode with no program");
 	travel_stop(session->travel->travel);
-	if (!saved_of(session) && !(session->travel->saved = calloc(1, sizeof(struct saved_session))))
+	if (!saved_of(session) &&
+	    !(session->travel->saved = calloc(1, sizeof(struct saved_session))))
 		return error_no_memory(&session->error);
 	return 0;
 }
@@ -190,7 +193,8 @@ static void become_target(struct session *session)
 	const struct saved_head *head = &own->history.head;
 	const struct saved_image *program = saved_image_of(&own->history, head->program);
 
-	own->program = (struct saved_program){ &head->auxv, program ? program->name : "", name_library };
+	own->program =
+		(struct saved_program){ &head->auxv, program ? program->name : "", name_library };
 	own->space.arch = own->history.sandbox.root.arch;
 	own->target = past_target;
 	own->target.read_memory = read_memory;

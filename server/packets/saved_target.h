@@ -18,4 +18,4 @@ void saved_session_close(struct session *session);
 int saved_session_read_log(struct session *session);
 bool saved_session_wake(struct session *session);
 
-packet_handler playback_handle_start, playback_handle_advance;
+packet_handler playback_handle_start, playback_handle_advance, playback_handle_code;

@@ -33,12 +33,12 @@ static int handle_record(struct session *session, struct scanner *args, struct b
 	travel_stop(own->travel);
 	if (!own->recordings && !(own->recordings = recordings_create(&session->tree)))
 		return error_no_memory(&session->error);
-	return reply_ok_if(
-		reply, recordings_start(own->recordings, root,
-					(struct recording_settings){
-						numbers[0] ?: session->options->history_size,
-						numbers[1], (unsigned)numbers[2] },
-					&session->error));
+	return reply_ok_if(reply,
+			   recordings_start(own->recordings, root,
+					    (struct recording_settings){
+						    numbers[0] ?: session->options->history_size,
+						    numbers[1], (unsigned)numbers[2] },
+					    &session->error));
 }
 
 static struct tree_recording *find_recording(struct session *session, pid_t pid)

@@ -124,8 +124,9 @@ static ssize_t read_for_view(void *space, addr_t address, void *out, size_t size
 
 struct program_view session_view_of(struct thread *thread)
 {
-	return (struct program_view){ thread->tracee.tid, thread_arch(thread)->pointer_size,
-				      thread_space(thread), read_for_view, thread_arch(thread), NULL };
+	return (struct program_view){ thread->tracee.tid,   thread_arch(thread)->pointer_size,
+				      thread_space(thread), read_for_view,
+				      thread_arch(thread),  NULL };
 }
 
 int session_view(struct session *session, struct program_view *view)

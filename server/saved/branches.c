@@ -74,7 +74,8 @@ bool branches_plan(struct branches *branches, const struct branch_request *reque
 	while (has_memory && interval != timeline->intervals) {
 		interval = interval ? interval->prev : timeline_newest(timeline);
 		for (size_t i = interval->events.count + 1; has_memory && i-- > 0;) {
-			const struct travel_event *event = i ? &interval->events.items[i - 1] : NULL;
+			const struct travel_event *event =
+				i ? &interval->events.items[i - 1] : NULL;
 			struct range turn = { event ? event->clock : interval->start, end };
 
 			has_memory = plan_turn(branches, request,
@@ -196,7 +197,8 @@ void branches_after(struct branches *branches, const struct travel_event *event)
 	if (!runner || !has_ticked || branches->has_run_blocks ||
 	    (event && event->kind >= TRAVEL_RESTART))
 		return;
-	next = state ? *travel_pc(&state->general) : journal->pc + replay->replica.arch->syscall_size;
+	next = state ? *travel_pc(&state->general)
+		     : journal->pc + replay->replica.arch->syscall_size;
 	if (event && next == journal->pc)
 		return;
 	block = stage_block_for_step(&branches->navigator->player.stage, replay, journal->pc);

@@ -34,7 +34,7 @@ struct branches {
 	enum trace_format format;
 	struct traced_thread *threads;
 	ARRAY(uint64_t) starts; /* of those, in order */
-	uint64_t words; /* in this batch, roughly */
+	uint64_t words;		/* in this batch, roughly */
 	bool has_failed;
 
 	/* The run or the event that is under way. */
@@ -44,7 +44,8 @@ struct branches {
 	const struct travel_event *timed; /* the newest event whose time has been noted */
 };
 
-/* Appends the stretches of moments that have to be played, oldest first. False if memory ran out. */
+/* Appends the stretches of moments that have to be played, oldest first. False if memory ran out.
+ */
 bool branches_plan(struct branches *branches, const struct branch_request *request,
 		   range_list *stretches);
 
@@ -57,7 +58,8 @@ struct journal *branches_journal(struct branches *branches);
 /* As the functions of struct follower. */
 void branches_before(struct branches *branches);
 void branches_after(struct branches *branches, const struct travel_event *event);
-void branches_ran(struct branches *branches, const struct block *block, unsigned count, addr_t next);
+void branches_ran(struct branches *branches, const struct block *block, unsigned count,
+		  addr_t next);
 
 /* Leaves the histories that have been made since the last batch in the archive, to be read. */
 void branches_end_batch(struct branches *branches);

@@ -25,7 +25,7 @@ void coder_bytes(struct coder *coder, void *bytes, size_t size);
 /* An integer of any type, as 64 bits. */
 #define coder_number(coder, number) \
 	({ \
-		uint64_t wide_ = (uint64_t)*(number); \
+		uint64_t wide_ = (uint64_t) * (number); \
 		coder_bytes(coder, &wide_, sizeof(wide_)); \
 		*(number) = (__typeof__(*(number)))wide_; \
 	})

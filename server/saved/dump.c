@@ -69,9 +69,9 @@ static void add_page(struct walk *walk, addr_t address, const uint8_t *bytes)
 	if (page && last && last->range.end == address &&
 	    last->stored_at + range_size(last->range) == page->stored_at)
 		last->range.end += PAGE_BYTES;
-	else if (!page || !array_push(&walk->state->runs,
-				      (struct page_run){ range_at(address, PAGE_BYTES),
-							 page->stored_at }))
+	else if (!page ||
+		 !array_push(&walk->state->runs,
+			     (struct page_run){ range_at(address, PAGE_BYTES), page->stored_at }))
 		walk->status = -ENOMEM;
 }
 

@@ -31,8 +31,7 @@ static void code_pages(struct coder *coder, struct range *range, addr_t *floor)
 
 static void code_ranges(struct coder *coder, range_list *ranges)
 {
-	coder_for_each(coder, range, ranges)
-		coder_range(coder, range);
+	coder_for_each(coder, range, ranges) coder_range(coder, range);
 }
 
 static void code_file_number(struct coder *coder, const struct saved_head *head, unsigned *number)
@@ -74,7 +73,8 @@ static void code_files(struct coder *coder, struct saved_head *head)
 {
 	uint64_t left = coder->in ? coder->in->size : UINT64_MAX;
 
-	coder_for_each(coder, file, &head->files) {
+	coder_for_each(coder, file, &head->files)
+	{
 		coder_number(coder, &file->is_image);
 		coder_range(coder, &file->extent);
 		coder_number(coder, &file->stored_at);
@@ -90,7 +90,8 @@ static void code_placements(struct coder *coder, const struct saved_head *head,
 {
 	uint64_t earliest = 0;
 
-	coder_for_each(coder, placement, placements) {
+	coder_for_each(coder, placement, placements)
+	{
 		code_moment(coder, &placement->clock, &earliest, head->clock);
 		coder_range(coder, &placement->range);
 		code_file_number(coder, head, &placement->file);
@@ -118,7 +119,8 @@ void format_head(struct coder *coder, struct saved_head *head, struct timeline *
 		    "its heading is malformed");
 	coder_number(coder, &head->stack_floor);
 	coder_buffer(coder, &head->auxv);
-	coder_for_each(coder, name, &head->names) {
+	coder_for_each(coder, name, &head->names)
+	{
 		code_tid(coder, &name->tid);
 		coder_bytes(coder, name->text, sizeof(name->text));
 		name->text[sizeof(name->text) - 1] = '\0';
@@ -133,7 +135,8 @@ void format_head(struct coder *coder, struct saved_head *head, struct timeline *
 
 static void code_threads(struct coder *coder, thread_state_list *threads)
 {
-	coder_for_each(coder, thread, threads) {
+	coder_for_each(coder, thread, threads)
+	{
 		code_tid(coder, &thread->tid);
 		coder_bytes(coder, &thread->general, sizeof(thread->general));
 		coder_extended(coder, &thread->extended);
@@ -149,7 +152,8 @@ void format_state(struct coder *coder, const struct saved_head *head, struct sav
 
 	code_threads(coder, &state->threads);
 	coder_number(coder, &state->program_break);
-	coder_for_each(coder, mapping, &state->mappings) {
+	coder_for_each(coder, mapping, &state->mappings)
+	{
 		code_pages(coder, &mapping->range, &floors[0]);
 		coder_number(coder, &mapping->protection);
 		coder_number(coder, &mapping->is_stack);
@@ -159,19 +163,20 @@ void format_state(struct coder *coder, const struct saved_head *head, struct sav
 				    state->mappings.count <= MOST_MAPPINGS,
 			    "a snapshot has mappings that cannot be");
 	}
-	coder_for_each(coder, placement, &state->files) {
+	coder_for_each(coder, placement, &state->files)
+	{
 		code_pages(coder, &placement->range, &floors[1]);
 		code_file_number(coder, head, &placement->file);
 		coder_number(coder, &placement->offset);
 		coder_check(coder, placement->file && placement->offset <= highest_address,
 			    "it names a file that it lacks");
 	}
-	coder_for_each(coder, run, &state->runs) {
+	coder_for_each(coder, run, &state->runs)
+	{
 		code_pages(coder, &run->range, &floors[2]);
 		coder_number(coder, &run->stored_at);
 	}
-	coder_for_each(coder, range, &state->omitted)
-		code_pages(coder, range, &floors[3]);
+	coder_for_each(coder, range, &state->omitted) code_pages(coder, range, &floors[3]);
 }
 
 static void code_check(struct coder *coder, struct memory_check *check)
@@ -182,7 +187,8 @@ static void code_check(struct coder *coder, struct memory_check *check)
 	coder_number(coder, &check->digest);
 	if (!check->digest)
 		return;
-	coder_for_each(coder, range, &check->written) {
+	coder_for_each(coder, range, &check->written)
+	{
 		code_pages(coder, range, &floor);
 		size += range_size(*range);
 	}
@@ -216,7 +222,8 @@ static void code_event(struct coder *coder, const struct saved_head *head,
 	coder_extended(coder, &event->extended);
 	if (coder_has(coder, &event->remap))
 		code_remap(coder, head, event->remap);
-	coder_for_each(coder, patch, &event->patches) {
+	coder_for_each(coder, patch, &event->patches)
+	{
 		coder_number(coder, &patch->address);
 		coder_blob(coder, &patch->blob);
 	}
@@ -254,7 +261,8 @@ static void code_interval(struct coder *coder, const struct saved_head *head,
 	coder_number(coder, &interval->is_forced);
 	coder_number(coder, &interval->snapshot.stored_at);
 	code_check(coder, &interval->snapshot.check);
-	coder_for_each(coder, event, &interval->events) {
+	coder_for_each(coder, event, &interval->events)
+	{
 		code_moment(coder, &event->clock, earliest, head->clock);
 		code_event(coder, head, event);
 		*earliest += travel_event_ticks(event);
@@ -285,7 +293,8 @@ static void code_intervals(struct coder *coder, const struct saved_head *head,
 		code_interval(coder, head, interval, &earliest);
 	}
 	interval = timeline->intervals;
-	coder_check(coder, interval && interval->start == head->first && interval->snapshot.stored_at,
+	coder_check(coder,
+		    interval && interval->start == head->first && interval->snapshot.stored_at,
 		    "a snapshot is missing");
 }
 
@@ -299,7 +308,8 @@ void format_log(struct coder *coder, const struct saved_head *head, struct timel
 	coder_number(coder, &timeline->is_written_unseen);
 	coder_number(coder, &timeline->signals);
 	coder_bytes(coder, timeline->filter, sizeof(timeline->filter));
-	coder_for_each(coder, change, &timeline->code_changes) {
+	coder_for_each(coder, change, &timeline->code_changes)
+	{
 		code_moment(coder, &change->clock, &earliest, head->clock);
 		coder_range(coder, &change->range);
 	}

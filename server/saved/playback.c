@@ -28,8 +28,8 @@ static int read_register(void *replay, unsigned number, void *value)
 static void hit_tracepoints(struct playback *playback, const struct hit *hit)
 {
 	struct journal *journal = playback->traces ? branches_journal(&playback->branches) : NULL;
-	struct replayed_thread thread = { hit->tid,	 hit->watch.range.start,
-					  .mark = -1,	 travel_replay(playback->travel),
+	struct replayed_thread thread = { hit->tid,    hit->watch.range.start,
+					  .mark = -1,  travel_replay(playback->travel),
 					  read_memory, read_register };
 
 	if (journal)
@@ -128,7 +128,8 @@ static bool gather_points(struct playback *playback)
 	array_for_each(each, &playback->experiment->tracepoints)
 		if ((*each)->is_armed)
 			has_memory &= add_point(
-				points, (struct watch){ .range = range_at((*each)->id.address, 0) });
+				points,
+				(struct watch){ .range = range_at((*each)->id.address, 0) });
 	if (range_size(playback->writes.range) > 0)
 		has_memory &=
 			add_point(points, (struct watch){ WATCH_WRITE, playback->writes.range });

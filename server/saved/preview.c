@@ -24,9 +24,9 @@ struct wishes {
 static void wish(struct wishes *wishes, struct range range)
 {
 	if (range.end < UINT64_MAX - PAGE_BYTES)
-		wishes->has_failed |= !ranges_add(&wishes->pages,
-						  (struct range){ range.start / PAGE_BYTES * PAGE_BYTES,
-								  roundup(range.end, PAGE_BYTES) });
+		wishes->has_failed |= !ranges_add(
+			&wishes->pages, (struct range){ range.start / PAGE_BYTES * PAGE_BYTES,
+							roundup(range.end, PAGE_BYTES) });
 }
 
 static ssize_t read_and_wish(void *context, addr_t address, void *data, size_t size)

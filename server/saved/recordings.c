@@ -94,7 +94,6 @@ static void start(struct tree_recording *entry, struct process *process)
 {
 	struct error error;
 
-	entry->recording.last_notice.text[0] = '\0';
 	if (recorder_start(&entry->recording, process, &error) < 0)
 		recording_say(&entry->recording, "%s", error.text);
 }
@@ -125,6 +124,7 @@ static void on_new_program(void *context, struct thread *thread)
 	if (!entry || entry->is_forgotten)
 		return;
 	save_free(&entry->save);
+	entry->recording.last_notice.text[0] = '\0';
 	if (!entry->recording.process)
 		start(entry, thread->process);
 }

@@ -35,10 +35,9 @@ static int map_all(const struct saved_head *head, const struct saved_state *stat
 
 		if (mapping->is_stack && head->stack_floor >= floor)
 			range.start = MIN(range.start, head->stack_floor / PAGE_BYTES * PAGE_BYTES);
-		result = REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range),
-				      mapping->protection,
-				      REPLICA_MAP_FLAGS | (mapping->is_stack ? MAP_GROWSDOWN : 0),
-				      UINT64_MAX);
+		result = REPLICA_CALL(
+			replica, SYS_mmap, range.start, range_size(range), mapping->protection,
+			REPLICA_MAP_FLAGS | (mapping->is_stack ? MAP_GROWSDOWN : 0), UINT64_MAX);
 		if (result < 0)
 			return (int)result;
 		floor = MAX(floor, range.end);

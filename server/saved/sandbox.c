@@ -86,7 +86,8 @@ static _Noreturn void become_root(int file)
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	setsid();
 	signal(SIGCHLD, SIG_IGN); /* so that replays leave no zombies */
-	if (dup2(file, WORKSPACE_FD) == WORKSPACE_FD && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	if (dup2(file, WORKSPACE_FD) == WORKSPACE_FD &&
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 	    ptrace_request(0, PTRACE_TRACEME, 0, 0) == 0)
 		execl("/proc/self/exe", "tracestub-replay", NULL);
 	_exit(EXIT_FAILURE);
@@ -170,7 +171,8 @@ int sandbox_open(struct sandbox *sandbox, struct waiter *waiter, struct workspac
 	long status;
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	status = open_workspace(workspace, range) ?: spawn_root(root, waiter, workspace->arena.file);
+	status =
+		open_workspace(workspace, range) ?: spawn_root(root, waiter, workspace->arena.file);
 	if (status == -EPERM)
 		return error_set(error, -EPERM,
 				 "a replay needs ptrace, which is not allowed here; "

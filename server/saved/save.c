@@ -105,7 +105,8 @@ static void use_file(struct save *save, unsigned number, struct range offsets)
 	struct saved_file *file = saved_file_at(save, number);
 
 	if (!file->is_image)
-		file->extent = range_size(file->extent) ? range_hull(file->extent, offsets) : offsets;
+		file->extent =
+			range_size(file->extent) ? range_hull(file->extent, offsets) : offsets;
 }
 
 static bool is_usable(struct save *save, const struct timeline *timeline, unsigned number)
@@ -145,8 +146,8 @@ static struct range area_of(const struct recording *recording)
 	return range_at(half.end - PAGE_BYTES, PAGE_BYTES);
 }
 
-static int write_snapshot(struct save *save, struct recording *recording,
-			  struct interval *interval, struct error *error)
+static int write_snapshot(struct save *save, struct recording *recording, struct interval *interval,
+			  struct error *error)
 {
 	struct timeline *timeline = &recording->timeline;
 	struct snapshot *snapshot = &interval->snapshot;
@@ -196,7 +197,8 @@ static void refer_to_file(struct save *save, struct timeline *timeline, struct t
 	const uint64_t *arguments = remap->call.arguments;
 
 	if (!file->is_copied) {
-		use_file(save, remap->file, range_at(arguments[5], roundup(arguments[1], PAGE_BYTES)));
+		use_file(save, remap->file,
+			 range_at(arguments[5], roundup(arguments[1], PAGE_BYTES)));
 	} else if (saved_file_at(save, remap->file)->is_image && event->patches.count == 1 &&
 		   equals_file(event->patches.items[0].blob, file->fd, arguments[5])) {
 		blob_release(event->patches.items[0].blob);
@@ -267,7 +269,8 @@ static int write_log(struct save *save, struct recording *recording, struct thre
 			if (event->remap && event->remap->file)
 				refer_to_file(save, timeline, event);
 	if (live && capture_check(recording, &check))
-		check.digest = memory_check_digest(&check, memory_source_of_space(recording->space));
+		check.digest =
+			memory_check_digest(&check, memory_source_of_space(recording->space));
 	save->head.log_at = save->dump.stream.size;
 	format_log(&coder, &save->head, timeline, &check);
 	memory_check_free(&check);
@@ -293,7 +296,8 @@ static int write_parts(struct save *save, struct recording *recording, struct th
 	if (save->has_preview)
 		status = write_state(save, timeline, &save->preview, &save->head.preview_at, error);
 	for (size_t i = 0; status == 0 && i < save->head.files.count; i++)
-		status = embed_file(save, &save->head.files.items[i], &timeline->files.all.items[i]);
+		status =
+			embed_file(save, &save->head.files.items[i], &timeline->files.all.items[i]);
 	if ((status = status ?: describe_process(save, recording, live)) < 0)
 		return status;
 	head_at = save->dump.stream.size;

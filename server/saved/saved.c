@@ -118,7 +118,8 @@ static void connect_intervals(struct saved *saved)
 			if (event->remap)
 				event->remap->fd =
 					event->remap->file
-						? held_file_at(&timeline->files, event->remap->file)->fd
+						? held_file_at(&timeline->files, event->remap->file)
+							  ->fd
 						: -1;
 	}
 }
@@ -134,7 +135,8 @@ static void name_code(void *context, struct mapping *mapping)
 	snprintf(mapping->name, sizeof(mapping->name), "%s",
 		 placement ? saved_image_of(saved, placement->file)->path : "");
 	if (placement)
-		mapping->offset = placement->offset + (mapping->range.start - placement->range.start);
+		mapping->offset =
+			placement->offset + (mapping->range.start - placement->range.start);
 }
 
 static int read_log(struct saved *saved, struct error *error)
@@ -202,8 +204,9 @@ static int replay_to_opening(struct saved *saved, struct error *error)
 
 	if (status == 0 && saved->head.opening.clock < timeline_start(timeline_of(saved)))
 		return error_set(error, -EILSEQ, "%s", saved->travel->recording.last_notice.text);
-	if (status == 0 && (status = navigator_seek(navigator, saved->head.opening.clock, true)
-					     ?: navigator_go_to(navigator, saved->head.opening.clock)) < 0)
+	if (status == 0 &&
+	    (status = navigator_seek(navigator, saved->head.opening.clock, true)
+			      ?: navigator_go_to(navigator, saved->head.opening.clock)) < 0)
 		*error = navigator->player.error;
 	return status;
 }
@@ -274,8 +277,8 @@ bool saved_wake(struct saved *saved)
 
 size_t saved_read_preview(struct saved *saved, struct range range, void *data, bool *is_omitted)
 {
-	return preview_read(&saved->preview, &saved->stream, &timeline_of(saved)->files, range, data,
-			    is_omitted);
+	return preview_read(&saved->preview, &saved->stream, &timeline_of(saved)->files, range,
+			    data, is_omitted);
 }
 
 struct outcome saved_outcome(const struct saved *saved, const struct saved_stop *stop)

@@ -142,7 +142,8 @@ static bool read_table(struct stream *stream, uint64_t table_end)
 {
 	uint64_t count = howmany(stream->size, STREAM_CHUNK), start = sizeof(our_header);
 
-	if (count > (table_end - start) / sizeof(uint64_t) || !array_reserve(&stream->ends, count) ||
+	if (count > (table_end - start) / sizeof(uint64_t) ||
+	    !array_reserve(&stream->ends, count) ||
 	    !read_file(stream, table_end - count * sizeof(uint64_t), stream->ends.items,
 		       count * sizeof(uint64_t)))
 		return false;

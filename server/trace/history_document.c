@@ -250,10 +250,11 @@ static void write_newest(struct history_writer *writer, const struct history *hi
 						       .check = add_block,
 						       .on_time = add_time,
 						       .on_mark = add_mark,
-.pc = history->start },
+						       .pc = history->start },
 					   .history = history };
 	begin_piece(writer);
-	reader_start(&writer->reader, (struct bookmark){ history->journal->end - words, history->start });
+	reader_start(&writer->reader,
+		     (struct bookmark){ history->journal->end - words, history->start });
 	reader_finish(&writer->reader);
 	end_piece(writer);
 }

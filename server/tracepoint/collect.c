@@ -76,7 +76,8 @@ static int get_variable(void *context, unsigned number, int64_t *value)
 		return -ENOENT;
 	if (replayed)
 		*value = variable_value_at_hit(
-			variable, &(struct compiled_hit){ .tid = replayed->tid, .mark = replayed->mark });
+			variable,
+			&(struct compiled_hit){ .tid = replayed->tid, .mark = replayed->mark });
 	else
 		*value = collector->hit ? variable_value_at_hit(variable, collector->hit)
 					: variable_value(variable, collector->thread);
@@ -109,7 +110,7 @@ static int collect_from_memory(struct collector *collector, struct range range)
 
 	while (status == 0 && range_size(range) > 0 &&
 	       (size = read_some(collector, range.start, data,
-				       MIN(range_size(range), sizeof(data)))) > 0) {
+				 MIN(range_size(range), sizeof(data)))) > 0) {
 		traceframe_add_memory(collector->blocks, range.start, data, (uint16_t)size);
 		range.start += size;
 		status = check_size(collector);

@@ -73,7 +73,7 @@ void experiment_catch_up(struct experiment *experiment);
 struct replayed_thread;
 
 void experiment_take_replayed_hit(struct experiment *experiment,
- const struct replayed_thread *thread);
+				  const struct replayed_thread *thread);
 
 /* As qTStatus gives it, less the leading T. */
 void experiment_describe_status(const struct experiment *experiment, struct buffer *out);

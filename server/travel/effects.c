@@ -59,8 +59,7 @@ void effects_after_step(struct travel_thread *member, const struct stop *stop)
 	struct general now;
 
 	if (!member_read_general(member, &now) ||
-	    (stop->kind != STOP_STEP &&
-	     !travel_general_differs(&now, &member->known)))
+	    (stop->kind != STOP_STEP && !travel_general_differs(&now, &member->known)))
 		return;
 	if (member->is_step_known && !step->is_unpredictable && !step->repeats &&
 	    !reads_volatile(member)) {

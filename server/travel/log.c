@@ -139,10 +139,10 @@ void log_placement(struct recording *recording, const struct mapping *mapping, u
 	/* The stub must see the call that unmaps it, even if none of it has run. */
 	if (is_code)
 		source_watch(&recording->cache.source, mapping->range);
-	recording_expect(recording,
-			 placements_note(&timeline->placements,
-					 (struct placement){ timeline->clock, mapping->range,
-							     is_code ? file : 0, mapping->offset }));
+	recording_expect(recording, placements_note(&timeline->placements,
+						    (struct placement){
+							    timeline->clock, mapping->range,
+							    is_code ? file : 0, mapping->offset }));
 }
 
 void log_progress(struct travel_thread *member, uint64_t clock)

@@ -111,7 +111,8 @@ uint64_t navigator_distance(const struct navigator *navigator, uint64_t clock)
 							: snapshot_for(navigator, clock)->start);
 }
 
-/* It leaves checkpoints on the way, closer and closer together, for the moves back that may follow. */
+/* It leaves checkpoints on the way, closer and closer together, for the moves back that may follow.
+ */
 int navigator_seek(struct navigator *navigator, uint64_t clock, bool is_interruptible)
 {
 	uint64_t reach = MAX(navigator->fork_time * TICKS_PER_NANOSECOND, SHORTEST_REACH);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/syscalls.h"
-#include "server/ptrace/memory.h"
 #include "base/ranges.h"
+#include "server/ptrace/memory.h"
 
 /*
  * Adds all that the call may have written, and perhaps more. For one that has not returned, give

@@ -184,7 +184,7 @@ int replay_remap(struct replay *replay, const struct remap *remap)
 	if (remap->fd < 0)
 		return 0;
 	return replica_fill(&replay->replica, range_at(result, roundup(arguments[1], PAGE_BYTES)),
-		      remap->fd, remap->call.arguments[5]);
+			    remap->fd, remap->call.arguments[5]);
 }
 
 static int apply_to_thread(struct replay *replay, const struct travel_event *event)

@@ -68,10 +68,9 @@ void search_patches(struct search *search, const struct travel_event *event, add
 			if (!stop_point_is_breakpoint(point) &&
 			    range_overlaps(point->watch.range,
 					   range_at(patch->address, patch->blob->size)))
-				search_note(search,
-					    (struct hit){ HIT_WATCH, event->clock, event->tid,
-							  .watch = point->watch, .pc = pc,
-							  .is_uncertain = true });
+				search_note(search, (struct hit){ HIT_WATCH, event->clock,
+								  event->tid, .watch = point->watch,
+								  .pc = pc, .is_uncertain = true });
 }
 
 void search_signal(struct search *search, const struct travel_event *event)
@@ -99,8 +98,8 @@ void search_changes(struct search *search, struct replay *one, struct replay *ot
 		    read_memory(one, range.start, before, size) == 0 &&
 		    read_memory(other, range.start, after, size) == 0 &&
 		    memcmp(before, after, size) != 0)
-			search_note(search,
-				    (struct hit){ HIT_WATCH, tick, tid, .watch = point->watch, .pc = pc });
+			search_note(search, (struct hit){ HIT_WATCH, tick, tid,
+							  .watch = point->watch, .pc = pc });
 	}
 }
 

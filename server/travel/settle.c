@@ -58,9 +58,8 @@ static void settle_at_instruction(struct travel_thread *member, struct general *
 		return;
 	undo_wild_branch(member, general, position);
 	log_progress(member, position->counter);
-	if (position->may_be_half_done &&
-	    (position->counter > member->entered_at ||
-	     travel_general_differs(general, &member->known)))
+	if (position->may_be_half_done && (position->counter > member->entered_at ||
+					   travel_general_differs(general, &member->known)))
 		log_state(member, &(struct travel_event){ .kind = TRAVEL_REPETITIONS }, false);
 	member->known = *general;
 }

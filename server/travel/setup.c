@@ -101,7 +101,7 @@ static int open_cache(struct recording *recording, struct space *space)
 	cache->omits_checks = true;
 	cache->source.refuses = refuses;
 	recording->timeline.mode = (struct travel_mode){ .is_portable = recording->is_portable,
-							  .cpu_level = recording->cpu_level };
+							 .cpu_level = recording->cpu_level };
 	travel_install(cache->jit, (uint32_t)range_size(range), &recording->timeline.mode);
 	source_watch(&cache->source, (struct range){ arena->areas.start, arena->cache.end });
 	return answerer_start(&recording->answerer, space->tracer, arena, cache);

@@ -37,9 +37,8 @@ struct memory_source memory_source_of_space(struct space *space)
 int saved_region_restore(const struct saved_region *region, struct replica *replica)
 {
 	struct range range = region->range;
-	long result =
-		REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range), region->protection,
-			     REPLICA_MAP_FLAGS, -1);
+	long result = REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range),
+				   region->protection, REPLICA_MAP_FLAGS, -1);
 
 	if (result < 0 || !region->blob)
 		return (int)MIN(result, 0);
@@ -125,7 +124,7 @@ addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
 	array_for_each(range, &check->written) {
 		for (addr_t at = range->start; at < range->end; at += COMPARED_AT_ONCE) {
 			size_t size = source.read(source.context, at, recorded,
-					   MIN(range->end - at, (addr_t)COMPARED_AT_ONCE));
+						  MIN(range->end - at, (addr_t)COMPARED_AT_ONCE));
 			size_t got = memory_read(replay, at, replayed, size);
 
 			/* The stub's own calls can grow the program's stack by an empty page. */

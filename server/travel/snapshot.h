@@ -1,8 +1,8 @@
 /* The whole state of the program at one moment, from which replays are forked. */
 #pragma once
 
-#include "server/travel/placements.h"
 #include "base/ranges.h"
+#include "server/travel/placements.h"
 #include "server/travel/replica.h"
 
 struct thread_state {
@@ -35,7 +35,7 @@ struct memory_source memory_source_of_space(struct space *space);
 struct memory_check {
 	range_list written;   /* the pages that the program has changed since the last snapshot */
 	range_list unsettled; /* what may differ all the same */
-	uint64_t digest;      /* of the rest of `written`; zero while the memory itself is at hand */
+	uint64_t digest; /* of the rest of `written`; zero while the memory itself is at hand */
 };
 
 struct rseq_registration {

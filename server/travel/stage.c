@@ -285,9 +285,10 @@ static void note_watch(struct stage *stage, struct replay *replay, struct genera
 	    position.phase == PHASE_ENTERING)
 		return;
 	has_run = !is_unfinished(&position);
-	search_note(search, (struct hit){ HIT_WATCH, stage->limit + position.counter - has_run,
-					  replay->runner, .watch = watch,
-					  .pc = has_run ? position.last_pc : *travel_pc(&general) });
+	search_note(search,
+		    (struct hit){ HIT_WATCH, stage->limit + position.counter - has_run,
+				  replay->runner, .watch = watch,
+				  .pc = has_run ? position.last_pc : *travel_pc(&general) });
 	replay->is_spoiled |= search_is_over(search) && !has_run;
 }
 

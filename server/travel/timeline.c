@@ -165,9 +165,9 @@ bool timeline_add_inputs(struct timeline *timeline, const uint8_t *log, size_t s
 	if (!(copy = buffer_reserve(inputs, size)))
 		return false;
 	memcpy(copy, log, size);
-	for (const struct input *input; input = (const struct input *)(copy + at),
-					input_is_sound(input, size - at,
-						       (struct range){ earliest, clock });
+	for (const struct input *input;
+	     input = (const struct input *)(copy + at),
+	     input_is_sound(input, size - at, (struct range){ earliest, clock });
 	     at += input_size(input))
 		earliest = input->clock + 1;
 	inputs->size += at;

@@ -83,7 +83,7 @@ struct timeline {
 	ARRAY(struct code_change) code_changes;
 	struct held_files files;
 	placement_list placements; /* of code, from files that are images */
-	ARRAY(pid_t) zombies; /* of snapshots, for the program to reap */
+	ARRAY(pid_t) zombies;	   /* of snapshots, for the program to reap */
 
 	struct travel_mode mode;
 	bool is_written_unseen;		    /* as in struct source */
