@@ -368,6 +368,14 @@ static void describe(const struct travel *travel, struct buffer *out)
 		buffer_printf(out, "Last notice: %s.\n", recording->last_notice.text);
 }
 
+static void describe_saved(const struct saved_head *head, struct buffer *out)
+{
+	buffer_printf(out,
+		      "This is a saved history of process %d: moments %" PRIu64 " to %" PRIu64
+		      ". It opens at %" PRIu64 ".\n",
+		      head->pid, head->first, head->last.clock, head->opening.clock);
+}
+
 static int refuse(struct buffer *out, const char *reason)
 {
 	buffer_printf(out, "Refused: %s.\n", reason);
@@ -381,8 +389,10 @@ int travel_command(struct session *session, const char *argument, struct buffer 
 	struct process *process;
 
 	if (strcmp(argument, "status") == 0 && travel) {
-		saved_session_read_log(session);
-		describe(travel, out);
+		if (session->travel->saved)
+			describe_saved(&session->travel->saved->history.head, out);
+		else
+			describe(travel, out);
 		return 0;
 	}
 	if (!session_hold_all(session))

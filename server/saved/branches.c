@@ -203,6 +203,7 @@ void branches_after(struct branches *branches, const struct travel_event *event)
 		return;
 	block = stage_block_for_step(&branches->navigator->player.stage, replay, journal->pc);
 	journal_add_step(journal, block, next);
+	journal_close(journal);
 	branches->words += 4;
 }
 
