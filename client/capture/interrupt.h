@@ -10,7 +10,7 @@
 enum {
 	INTERRUPT_QUERY = '?',	  /* a zero byte answers it, after any signals that were waiting */
 	INTERRUPT_RELEASED = '!', /* the program runs untraced, and may be sent signals */
-	INTERRUPT_FAILED = 'F', /* a process has failed, whatever the status of the program is */
+	INTERRUPT_FAILED = 'F',	  /* a process has failed, whatever the status of the program is */
 };
 
 struct interrupt {

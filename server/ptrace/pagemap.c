@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -9,7 +10,39 @@
 
 static const uint64_t in_memory_or_swap = UINT64_C(3) << 62, of_file = UINT64_C(1) << 61;
 static const uint64_t exclusive = UINT64_C(1) << 56;
-static const uint64_t longest_skip = UINT64_C(16) << 30;
+static const uint64_t longest_skip = UINT64_C(16) << 30, listed_at_once = 16 << 20;
+
+/* PAGEMAP_SCAN, from Linux 6.7, which older headers lack. */
+struct scan {
+	uint64_t size, flags, start, end, walk_end, regions, region_count, most_pages;
+	uint64_t inverted, required, any_of, returned;
+};
+
+enum {
+	SCAN_FILE = 1 << 2,
+	SCAN_PRESENT = 1 << 3,
+	SCAN_SWAPPED = 1 << 4,
+};
+
+/* The kernel passes over empty page tables, where a read makes an entry for every page. */
+static bool skip_by_scan(int pagemap, struct range *range, bool skips_files)
+{
+	uint64_t found[3], not_file = skips_files ? SCAN_FILE : 0;
+	struct scan scan = { sizeof(scan),
+			     .start = range->start,
+			     .end = range->end,
+			     .regions = (uintptr_t)found,
+			     .region_count = 1,
+			     .most_pages = 1,
+			     .inverted = not_file,
+			     .required = not_file,
+			     .any_of = SCAN_PRESENT | SCAN_SWAPPED };
+	int count = ioctl(pagemap, _IOWR('f', 16, struct scan), &scan);
+
+	if (count >= 0)
+		range->start = count > 0 ? found[0] : range->end;
+	return count >= 0;
+}
 
 static int skip(int pagemap, struct range *range, uint64_t skipped_bits)
 {
@@ -39,7 +72,8 @@ static int open_and_skip(pid_t tid, struct range *range, uint64_t skipped_bits)
 
 	if (pagemap < 0)
 		return pagemap;
-	status = skip(pagemap, range, skipped_bits);
+	status =
+		skip_by_scan(pagemap, range, skipped_bits) ? 0 : skip(pagemap, range, skipped_bits);
 	close(pagemap);
 	return status;
 }
@@ -76,5 +110,26 @@ int pagemap_each_private(pid_t tid, struct range range,
 	}
 	if (pagemap >= 0)
 		close(pagemap);
+	return status;
+}
+
+static bool note_page(void *pages, addr_t address, bool is_exclusive UNUSED)
+{
+	return ranges_add(pages, range_at(address, (addr_t)getpagesize()));
+}
+
+/* A sanitizer reserves terabytes, of which it uses little. */
+int pagemap_list_private(pid_t tid, struct range range, range_list *pages)
+{
+	int status = 0;
+
+	while (status == 0 && range.start < range.end) {
+		struct range part = range_at(range.start, MIN(range_size(range), listed_at_once));
+
+		status = pagemap_each_private(tid, part, note_page, pages);
+		range.start = part.end;
+		if (range.start < range.end)
+			status = status ?: pagemap_skip_uncopied(tid, &range);
+	}
 	return status;
 }

@@ -3,11 +3,11 @@
 
 #include <sys/types.h>
 
-#include "base/address.h"
+#include "base/ranges.h"
 
 /*
- * Moves the start of `range` past pages that are neither in memory nor in swap, but by 16 GiB at
- * most. In a private anonymous mapping, such pages hold zeros.
+ * Moves the start of `range` past pages that are neither in memory nor in swap, though before Linux
+ * 6.7 by 16 GiB at most. In a private anonymous mapping, such pages hold zeros.
  */
 int pagemap_skip_untouched(pid_t tid, struct range *range);
 
@@ -21,3 +21,6 @@ int pagemap_skip_uncopied(pid_t tid, struct range *range);
 int pagemap_each_private(pid_t tid, struct range range,
 			 bool (*visit)(void *context, addr_t address, bool is_exclusive),
 			 void *context);
+
+/* Appends those same pages, in order. */
+int pagemap_list_private(pid_t tid, struct range range, range_list *pages);

@@ -9,7 +9,6 @@
 
 enum {
 	READ_AT_ONCE = 64 * PAGE_BYTES,
-	SCANNED_AT_ONCE = 16 << 20,
 	LARGEST_SMALL_MAPPING = 64 << 10, /* by its private pages */
 	MOST_SMALL_MAPPINGS = 1 << 20,	  /* in bytes */
 	LARGEST_SCAN = 64 << 20,	  /* of a mapping that may be small */
@@ -93,27 +92,6 @@ static void add_pages(struct walk *walk, struct range range, bool may_be_implied
 	}
 }
 
-static bool note_page(void *pages, addr_t address, bool is_exclusive UNUSED)
-{
-	return ranges_add(pages, range_at(address, PAGE_BYTES));
-}
-
-/* A sanitizer reserves terabytes, of which it uses little. */
-static int list_private_pages(pid_t pid, struct range range, range_list *pages)
-{
-	int status = 0;
-
-	while (status == 0 && range.start < range.end) {
-		struct range part = range_at(range.start, MIN(range_size(range), SCANNED_AT_ONCE));
-
-		status = pagemap_each_private(pid, part, note_page, pages);
-		range.start = part.end;
-		if (range.start < range.end)
-			status = status ?: pagemap_skip_uncopied(pid, &range);
-	}
-	return status;
-}
-
 /* The pages that may differ from what a loader would put there. */
 static int list_pages(const struct walk *walk, const struct mapping *mapping, range_list *pages)
 {
@@ -123,7 +101,7 @@ static int list_pages(const struct walk *walk, const struct mapping *mapping, ra
 	    (mapping->inode && (mapping->protection & PROT_READ) &&
 	     !STATE_ITEM_AT(&walk->state->files, mapping->range.start)))
 		return ranges_add(pages, mapping->range) ? 0 : -ENOMEM;
-	return list_private_pages(walk->source->pid, mapping->range, pages);
+	return pagemap_list_private(walk->source->pid, mapping->range, pages);
 }
 
 static bool is_small(struct walk *walk, const range_list *pages)

@@ -56,41 +56,60 @@ static struct blob *same_as_before(const struct timeline *timeline, struct range
 				   const struct blob *blob)
 {
 	const struct interval *interval = timeline_newest(timeline);
+	const struct saved_region *old;
+	size_t end = interval ? array_lower_bound(&interval->snapshot.regions, each,
+						  each->range.start <= range.start)
+			      : 0;
 
-	if (interval)
-		array_for_each(old, &interval->snapshot.regions)
-			if (old->range.start == range.start && old->blob &&
-			    old->blob->size == blob->size &&
-			    memcmp(old->blob->bytes, blob->bytes, blob->size) == 0)
-				return old->blob;
-	return NULL;
+	if (end == 0)
+		return NULL;
+	old = &interval->snapshot.regions.items[end - 1];
+	return old->range.start == range.start && old->blob && old->blob->size == blob->size &&
+			       memcmp(old->blob->bytes, blob->bytes, blob->size) == 0
+		       ? old->blob
+		       : NULL;
 }
 
-static void save_region(struct survey *survey, struct range range, int protection, bool copies)
+static void save_region(struct survey *survey, struct saved_region region, bool copies)
 {
 	struct recording *recording = survey->recording;
-	struct blob *blob = copies ? blob_create(NULL, range_size(range)) : NULL, *old;
+	struct blob *blob = copies ? blob_create(NULL, range_size(region.range)) : NULL, *old;
 
 	if (blob) {
-		blob->size =
-			space_read_some(recording->space, range.start, blob->bytes, blob->size);
-		if ((old = same_as_before(&recording->timeline, range, blob))) {
+		blob->size = space_read_some(recording->space, region.range.start, blob->bytes,
+					     blob->size);
+		if ((old = same_as_before(&recording->timeline, region.range, blob))) {
 			blob_release(blob);
 			blob = blob_retain(old);
 		} else {
 			survey->saved_bytes += blob->size;
 		}
 	}
-	if ((blob || !copies) && array_push(&survey->snapshot->regions,
-					    (struct saved_region){ range, protection, blob }))
+	region.blob = blob;
+	if ((blob || !copies) && array_push(&survey->snapshot->regions, region))
 		return;
 	blob_release(blob);
 	survey->has_failed = true;
 }
 
+/* V8 keeps gigabytes from forks, and uses little of them. */
+static void save_used_pages(struct survey *survey, const struct mapping *mapping)
+{
+	range_list pages = { 0 };
+
+	save_region(survey,
+		    (struct saved_region){ mapping->range, .protection = mapping->protection },
+		    false);
+	survey->has_failed |= pagemap_list_private(survey->tid, mapping->range, &pages) < 0;
+	array_for_each(range, &pages)
+		save_region(survey, (struct saved_region){ *range, .is_part = true }, true);
+	array_free(&pages);
+}
+
 static void save_mapping(struct survey *survey, const struct mapping *mapping, bool was_volatile)
 {
 	struct recording *recording = survey->recording;
+	bool is_unforked = ranges_overlap(&survey->unforked, mapping->range);
 	unsigned file = 0;
 	enum backing backing =
 		was_volatile ? BACKING_VOLATILE
@@ -109,12 +128,18 @@ static void save_mapping(struct survey *survey, const struct mapping *mapping, b
 		volatile_add_kernel(recording, mapping->range);
 	} else if (backing == BACKING_VOLATILE) {
 		survey->has_new_volatile |= !was_volatile;
-		save_region(survey, mapping->range, volatile_add(recording, mapping),
+		save_region(survey,
+			    (struct saved_region){ mapping->range,
+						   .protection = volatile_add(recording, mapping) },
 			    volatile_is_copied(mapping->range));
 		survey->has_failed |= !ranges_add(&survey->shared, mapping->range);
-	} else if (backing == BACKING_COPIED_FILE ||
-		   ranges_overlap(&survey->unforked, mapping->range)) {
-		save_region(survey, mapping->range, mapping->protection, true);
+	} else if (is_unforked && !mapping->inode) {
+		save_used_pages(survey, mapping);
+	} else if (is_unforked || backing == BACKING_COPIED_FILE) {
+		save_region(
+			survey,
+			(struct saved_region){ mapping->range, .protection = mapping->protection },
+			true);
 	}
 }
 
@@ -400,7 +425,8 @@ int capture_if_due(struct travel_thread *member, struct error *error)
 	uint64_t start = clock_now(), end;
 	int status;
 
-	if (recording->is_abandoned || (!recording->needs_snapshot && !is_due(recording, start)))
+	if (recording->is_abandoned || recording->process->leak_checker.tid ||
+	    (!recording->needs_snapshot && !is_due(recording, start)))
 		return 0;
 	if (held_files_have_changed(&recording->timeline.files))
 		recording_start_afresh(recording, "a file that the program had mapped has changed");

@@ -244,9 +244,14 @@ enum entry entry_enter(struct engine *engine, struct thread *thread, bool may_ru
 	struct recording *recording = member->recording;
 	struct error error;
 
-	if (tracee_is_stopped_in_syscall(&thread->tracee))
+	if (!tracee_is_stopped_in_syscall(&thread->tracee))
+		member->is_unrecorded = recording->process->leak_checker.tid &&
+					member->call_state == CALL_NONE &&
+					recording->holder != member;
+	else if (!member->is_unrecorded)
 		return go_on_with_call(member);
-	if (recording->unmapped_calls > 0)
+	recording->needs_snapshot |= member->is_unrecorded;
+	if (member->is_unrecorded || recording->unmapped_calls > 0)
 		return step_inner(member, ENTRY_STEP);
 	if (!recording->space) {
 		if (!schedlock_acquire(thread))

@@ -45,6 +45,7 @@ struct travel_thread {
 	bool is_rewound; /* it was last resumed to make an interrupted call afresh */
 	struct general interrupted;
 
+	bool is_unrecorded; /* it runs beside LeakSanitizer's helper, whose writes no log has */
 	bool is_exiting, is_exit_known;
 	addr_t id_word; /* which the kernel clears at that exit */
 

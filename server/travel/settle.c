@@ -145,7 +145,7 @@ void settle_stop(struct engine *engine, struct thread *thread, const struct stop
 		recording->unmapped_calls -= member->is_in_unmapped_call;
 		member->is_in_unmapped_call = false;
 	}
-	if (!recording->space)
+	if (!recording->space || member->is_unrecorded)
 		return;
 	if (thread->motion.kind == MOTION_STEP)
 		effects_after_step(member, stop);

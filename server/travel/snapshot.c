@@ -37,8 +37,10 @@ struct memory_source memory_source_of_space(struct space *space)
 int saved_region_restore(const struct saved_region *region, struct replica *replica)
 {
 	struct range range = region->range;
-	long result = REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range),
-				   region->protection, REPLICA_MAP_FLAGS, -1);
+	long result = region->is_part
+			      ? 0
+			      : REPLICA_CALL(replica, SYS_mmap, range.start, range_size(range),
+					     region->protection, REPLICA_MAP_FLAGS, -1);
 
 	if (result < 0 || !region->blob)
 		return (int)MIN(result, 0);

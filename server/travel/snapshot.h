@@ -17,7 +17,8 @@ typedef ARRAY(struct thread_state) thread_state_list;
 struct saved_region {
 	struct range range;
 	int protection;
-	struct blob *blob; /* NULL if it was too large to copy */
+	struct blob *blob; /* NULL if it was too large to copy, or is copied in parts */
+	bool is_part;	   /* of the last one that is not */
 };
 
 /* A replica's memory, or the live program's. */
