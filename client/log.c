@@ -19,7 +19,7 @@ struct log_options {
 	struct reading reading;
 	enum listing_view view;
 	bool has_view, is_json, interleaves;
-	const char *written;
+	struct writes_query writes; /* its text is NULL unless they are to be listed */
 };
 
 static const struct argp_option known_options[] = {
@@ -51,7 +51,7 @@ static void finish_options(struct log_options *options, struct argp_state *state
 	struct reading *reading = &options->reading;
 	bool is_whole = selection_is_whole(&reading->selection);
 
-	if (options->written &&
+	if (options->writes.text &&
 	    (options->has_view || options->interleaves || !is_whole || reading->probes.count > 0))
 		argp_error(state, "--writes is a listing of its own, so it goes with no other, and "
 				  "has no calls to choose among");
@@ -60,7 +60,11 @@ static void finish_options(struct log_options *options, struct argp_state *state
 	if (options->view == VIEW_PROBES && !is_whole)
 		argp_error(state,
 			   "--probes lists no calls to choose among; --calls shows the hits too");
-	reading->needs_no_pieces = options->written || options->view == VIEW_PROBES;
+	/* The threads that had ended are not known until the history has been played. */
+	options->writes.tid = reading->tid;
+	options->writes.last = reading->last;
+	reading->tid = options->writes.text ? 0 : reading->tid;
+	reading->needs_no_pieces = options->writes.text || options->view == VIEW_PROBES;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -95,9 +99,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			argp_failure(state, EXIT_TROUBLE, 0, "%s", error.text);
 		return 0;
 	case OPTION_WRITES:
-		if (options->written)
+		if (options->writes.text)
 			argp_error(state, "give --writes only once");
-		options->written = text;
+		options->writes.text = text;
 		return 0;
 	case OPTION_JSON:
 		options->is_json = true;
@@ -193,8 +197,8 @@ static int write_by_time(struct output *output, struct reading *reading,
 	return status ?: write_by_thread(output, reading, NULL, error);
 }
 
-static int write_writes(const struct log_options *options, struct reading *reading,
-			struct output *output, struct error *error)
+static int write_writes(struct log_options *options, struct reading *reading, struct output *output,
+			struct error *error)
 {
 	struct recorded_process *process = recording_choose_process(&reading->recording);
 
@@ -204,10 +208,8 @@ static int write_writes(const struct log_options *options, struct reading *readi
 	if (!process->replay.file)
 		return error_set(error, -ENOTSUP,
 				 "--writes needs a recording that was made with --time-travel");
-	return writes_list(output, &reading->decoder, process,
-			   &(struct writes_query){ options->written, reading_end(reading, process),
-						   reading->tid, reading->last },
-			   error);
+	options->writes.end = reading_end(reading, process);
+	return writes_list(output, &reading->decoder, process, &options->writes, error);
 }
 
 static int write_log(struct log_options *options, struct output *output, struct error *error)
@@ -217,7 +219,7 @@ static int write_log(struct log_options *options, struct output *output, struct 
 					   .last = reading->last };
 	int status;
 
-	if (options->written)
+	if (options->writes.text)
 		return write_writes(options, reading, output, error);
 	hits_tell_of_loss(&reading->recording);
 	if (options->view == VIEW_PROBES)

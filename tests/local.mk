@@ -30,7 +30,7 @@ check_PROGRAMS += tests/unit/test_x86_kernel
 endif
 
 LDADD = $(START_GROUP) $(noinst_LIBRARIES) $(END_GROUP) $(CLIENT_LIBS) \
-	$(ZYDIS_LIBS) $(IPT_LIBS) $(CMOCKA_LIBS)
+	$(ZYDIS_LIBS) $(IPT_LIBS) $(ZSTD_LIBS) $(XXHASH_LIBS) $(CMOCKA_LIBS)
 
 EXTRA_DIST += .clang-format .clang-tidy .flake8 bootstrap demo protocol/dtd \
 	tests/board tests/client \

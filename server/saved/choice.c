@@ -3,7 +3,8 @@
 /* Costs are the nanoseconds that a replay takes. */
 enum {
 	EVENT_COST = 10000,
-	LEAST_WORTH = 50000000, /* that a snapshot must save, and that must follow the newest */
+	LEAST_WORTH = 1000000000,  /* that a snapshot must save */
+	LEAST_DISTANCE = 50000000, /* from the newest to the opening */
 	WORTH_OF_A_BYTE = 400,
 	OPTIONAL_BYTES = 8 << 20, /* of all but the newest of those that a replay can do without */
 	READS_PER_LIMIT = 4,	  /* how much may be read to find the pages that are new */
@@ -69,7 +70,7 @@ static bool is_worth_its_size(const struct timeline *timeline, const struct inte
 /* Each is at least twice as far from the opening as the one after it. */
 void choose_snapshots(struct timeline *timeline, uint64_t opening)
 {
-	uint64_t distance = 0, least = LEAST_WORTH, room = UINT64_MAX;
+	uint64_t distance = 0, least = LEAST_DISTANCE, room = UINT64_MAX;
 
 	drop_unreachable(timeline);
 	for (struct interval *each = timeline_newest(timeline); each != timeline->intervals;

@@ -300,6 +300,8 @@ int player_play(struct player *player, struct replay **replay, uint64_t until,
 	if ((*replay)->replica.watchdog &&
 	    (verdict = watchdog_take_verdict((*replay)->replica.watchdog)))
 		error_set(&player->error, status, "a replay was ended, because %s", verdict);
+	if (!player->error.text[0] && status == -EILSEQ)
+		diverge(player, *replay, "it does something that the recording did not");
 	if (!player->error.text[0])
 		error_system(&player->error, status, "a replay failed");
 	return status;

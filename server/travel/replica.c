@@ -151,7 +151,7 @@ int replica_run(struct replica *replica, bool is_one_step)
 	struct stop stop;
 	int status = resume(replica, is_one_step ? PTRACE_SYSEMU_SINGLESTEP : PTRACE_SYSEMU, &stop);
 
-	return status < 0 ? status : stop.kind == STOP_SIGNAL ? stop.value : -EPERM;
+	return status < 0 ? status : stop.kind == STOP_SIGNAL ? stop.value : -EILSEQ;
 }
 
 static int transfer(const struct replica *replica, unsigned regset, void *data, bool is_write)

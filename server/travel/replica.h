@@ -42,7 +42,7 @@ void replica_offer_to_oom_killer(const struct replica *replica);
 /* Copies a file into its memory, as far as the file or `range` goes. */
 int replica_fill(struct replica *replica, struct range range, int fd, uint64_t offset);
 
-/* Runs to the next signal, and returns that. Any system call is skipped, and gives -EPERM. */
+/* Runs to the next signal, and returns that. Any system call is skipped, and gives -EILSEQ. */
 int replica_run(struct replica *replica, bool is_one_step);
 
 int replica_get_general(const struct replica *replica, struct general *general);

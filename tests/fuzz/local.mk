@@ -10,6 +10,7 @@ FUZZ_CODE += tests/fuzz/perf_ring.c
 FUZZ_CODE += tests/fuzz/traceframes.c
 FUZZ_CODE += tests/fuzz/tracepoint.c
 if X86_TRANSLATOR
+FUZZ_CODE += tests/fuzz/history.c
 FUZZ_CODE += tests/fuzz/ring.c
 endif
 if BUILD_CLIENT

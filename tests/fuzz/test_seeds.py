@@ -23,8 +23,8 @@ def mutate(chance, seeds):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_seeds_and_mutations(spawn, tmp_path, target):
-    if target == "ring" and platform.machine() != "x86_64":
-        pytest.skip("only the x86-64 translator shares its ring with the program")
+    if target in ("history", "ring") and platform.machine() != "x86_64":
+        pytest.skip("only the x86-64 stub has this reader")
     seeds, chance = seeds_of(target), random.Random(target)
     paths = write_inputs(tmp_path, seeds + [mutate(chance, seeds) for _ in range(MUTATIONS)])
     runner = spawn(BUILD / "tests/fuzz/standalone", *paths,

@@ -531,10 +531,24 @@ static long looks_for_traces(void)
 	return flag;
 }
 
-RUN_CASES(CASE(counts), CASE(system_calls), CASE(clocks), CASE(instructions), CASE(processors),
-	  CASE(signals), CASE(data_race), CASE(spin_locks), CASE(races_with_kernel),
-	  CASE(leader_exits), CASE(brief_race), CASE(compiles), CASE(checks_alignment),
-	  CASE(loads_library), CASE(keeps_library), CASE(changing_file), CASE(shared_memory),
-	  CASE(children), CASE(unknown_call), CASE(unforked_memory), CASE(execs), CASE(crashes),
-	  CASE(returns_to_nowhere), CASE(aborts), CASE(appends), CASE(unprotects), CASE(reads_much),
-	  CASE(waits_for_flag), CASE(looks_for_traces))
+/* As V8 does, it keeps a large mapping from forks, and uses a little of it. */
+static long reserves_much(void)
+{
+	const size_t size = (size_t)64 << 30;
+	char *memory =
+		map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+	REQUIRE(madvise(memory, size, MADV_DONTFORK) == 0);
+	memory[size / 2] = (char)random_value();
+	unknown_call();
+	note(memory[size / 2]);
+	return memory[0];
+}
+
+RUN_CASES(CASE(reserves_much), CASE(counts), CASE(system_calls), CASE(clocks), CASE(instructions),
+	  CASE(processors), CASE(signals), CASE(data_race), CASE(spin_locks),
+	  CASE(races_with_kernel), CASE(leader_exits), CASE(brief_race), CASE(compiles),
+	  CASE(checks_alignment), CASE(loads_library), CASE(keeps_library), CASE(changing_file),
+	  CASE(shared_memory), CASE(children), CASE(unknown_call), CASE(unforked_memory),
+	  CASE(execs), CASE(crashes), CASE(returns_to_nowhere), CASE(aborts), CASE(appends),
+	  CASE(unprotects), CASE(reads_much), CASE(waits_for_flag), CASE(looks_for_traces))
