@@ -145,14 +145,13 @@ static const struct packet packets[] = {
 	{ 0 },
 };
 
-/* The end of a sandbox waits for all the stub's children, so it must have no others. */
 static int prepare(struct session *session)
 {
 	int status = travel_session_open(session);
 
 	if (status < 0)
 		return status;
-	if (session->tracer.processes || session->last_detached || session->client.is_non_stop)
+	if (session->tracer.processes || session->client.is_non_stop)
 		return error_set(&session->error, -EBUSY,
 				 "a saved history needs a stub in all-stop mode with no program");
 	travel_stop(session->travel->travel);

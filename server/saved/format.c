@@ -8,7 +8,6 @@
 enum {
 	MOST_MAPPINGS = 1 << 20,
 	MOST_THREADS = 1 << 16,
-	MOST_UNSETTLED = 1 << 20,
 	SMALLEST_WORKSPACE = 16 << 20,
 	LARGEST_WORKSPACE = 1 << 30,
 };
@@ -193,9 +192,8 @@ static void code_check(struct coder *coder, struct memory_check *check)
 		size += range_size(*range);
 	}
 	code_ranges(coder, &check->unsettled);
-	coder_check(coder,
-		    (coder->out || size <= coder->allowance) &&
-			    check->unsettled.count <= MOST_UNSETTLED,
+	ranges_merge(&check->unsettled);
+	coder_check(coder, coder->out || size <= coder->allowance,
 		    "it needs more than half of this machine's memory");
 }
 

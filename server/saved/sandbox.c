@@ -188,12 +188,15 @@ int sandbox_open(struct sandbox *sandbox, struct waiter *waiter, struct workspac
 	return 0;
 }
 
+/* All the replicas are in the root's process group, which the filter does not let them leave. */
 void sandbox_close(struct sandbox *sandbox)
 {
-	bool was_open = sandbox->root.pid;
+	pid_t group = sandbox->root.pid;
 
 	watchdog_stop(&sandbox->watchdog);
+	if (group)
+		kill(-group, SIGKILL);
 	replica_kill(&sandbox->root);
-	while (was_open && waitpid(-1, NULL, __WALL) > 0)
+	while (group && waitpid(-group, NULL, __WALL) > 0)
 		continue;
 }

@@ -23,5 +23,5 @@ uint64_t sandbox_memory_limit(void);
 int sandbox_open(struct sandbox *sandbox, struct waiter *waiter, struct workspace *workspace,
 		 struct range range, struct error *error);
 
-/* Waits for every replica to end, so the others must have been killed. */
+/* Ends every replica, and reaps them. */
 void sandbox_close(struct sandbox *sandbox);

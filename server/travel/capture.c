@@ -205,6 +205,7 @@ static void find_unsettled(struct survey *survey)
 				     &member->call, LONG_MAX, &check->unsettled))
 			check->written.count = 0;
 	}
+	ranges_merge(&check->unsettled);
 }
 
 static bool run_survey(struct survey *survey)

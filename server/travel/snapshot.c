@@ -138,6 +138,16 @@ addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
 	return 0;
 }
 
+static void blank_unsettled(const range_list *unsettled, struct range part, uint8_t *bytes)
+{
+	for (size_t i = array_lower_bound(unsettled, each, each->end <= part.start);
+	     i < unsettled->count && unsettled->items[i].start < part.end; i++) {
+		struct range both = range_intersection(part, unsettled->items[i]);
+
+		memset(bytes + (both.start - part.start), 0, range_size(both));
+	}
+}
+
 /* Memory that cannot be read counts as zeros, for the same reason. */
 uint64_t memory_check_digest(const struct memory_check *check, struct memory_source source)
 {
@@ -150,12 +160,7 @@ uint64_t memory_check_digest(const struct memory_check *check, struct memory_sou
 			size_t size = source.read(source.context, at, bytes, range_size(part));
 
 			memset(bytes + size, 0, range_size(part) - size);
-			array_for_each(unsettled, &check->unsettled) {
-				struct range both = range_intersection(part, *unsettled);
-
-				if (range_overlaps(part, *unsettled))
-					memset(bytes + (both.start - at), 0, range_size(both));
-			}
+			blank_unsettled(&check->unsettled, part, bytes);
 			digest = XXH3_64bits_withSeed(bytes, range_size(part), digest);
 		}
 	}

@@ -35,7 +35,7 @@ struct memory_source memory_source_of_space(struct space *space);
 /* What a replay's memory is compared with when it reaches a moment. */
 struct memory_check {
 	range_list written;   /* the pages that the program has changed since the last snapshot */
-	range_list unsettled; /* what may differ all the same */
+	range_list unsettled; /* what may differ all the same, in order */
 	uint64_t digest; /* of the rest of `written`; zero while the memory itself is at hand */
 };
 

@@ -45,12 +45,18 @@ static void put_expanded(struct stream_writer *writer, struct scanner input)
 	}
 }
 
+/* False after an error, or at the end of a playback. */
 static bool ask(struct session *session, const char *packet)
 {
+	struct scanner reply;
+	bool goes_on;
+
 	dispatch_packet(session, scanner_of(packet));
+	reply = scanner_of_buffer(&session->reply);
+	goes_on = !scan_char(&reply, 'E') && !scan_literal(&reply, "end:");
 	stop_reply_send_due(session);
 	buffer_clear(&session->link.output);
-	return *buffer_string(&session->reply) != 'E' && session->travel && session->travel->saved;
+	return goes_on;
 }
 
 static bool give_file(struct session *session, const char *name, int fd, const char *rest)
@@ -90,12 +96,10 @@ static void explore(struct session *session)
 		"QPlayback:1,1000,1e,40018c,4",
 	};
 
-	for (size_t i = 0; i < COUNT_OF(packets); i++)
-		if (!ask(session, packets[i]) || !session->travel->travel->is_in_past)
-			return;
+	for (size_t i = 0; i < COUNT_OF(packets) && session->travel->travel->is_in_past; i++)
+		ask(session, packets[i]);
 	for (int i = 0; i < MOST_BATCHES && ask(session, "vPlayback"); i++)
-		if (strncmp(session->reply.data, "end", 3) == 0)
-			break;
+		continue;
 }
 
 static bool is_short(int fd)
