@@ -20,6 +20,7 @@ _tracestub_value() {
 	--format) _tracestub_offer "$word" -W 'pt bts' ;;
 	--keep) _tracestub_offer "$word" -W 'failed all' ;;
 	--memory) _tracestub_offer "$word" -W 'default full none' ;;
+	--cpu) _tracestub_offer "$word" -W 'x86-64 x86-64-v2 x86-64-v3 x86-64-v4' ;;
 	--gdb) _tracestub_offer "$word" -c ;;
 	--to) _tracestub_offer "$word" -W 'perfetto' ;;
 	--axis) _tracestub_offer "$word" -W 'time instructions' ;;

@@ -141,7 +141,6 @@ static const struct packet packets[] = {
 	{ "vReplay", refuse_process },
 	{ "vRun", refuse_process },
 	{ "vAttach", refuse_process },
-	{ "A*", refuse_process },
 	{ 0 },
 };
 

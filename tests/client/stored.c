@@ -1,5 +1,5 @@
 /*
- * The program in the two kept recordings, which lack only the vDSO. It was built here with
+ * The program in version-1.trace, which is as recorded but for the vDSO. It was built here with
  * gcc -g -Og -static -nostdlib -Wl,-N,-e,start -fdebug-prefix-map=$PWD=. stored.c -o /tmp/stored
  */
 static volatile int total;

@@ -43,11 +43,12 @@ def with_code(program, folder, tmp_path):
 
 
 def test_a_history_of_version_1_still_replays(kept):
-    assert [write["new"] for write in entries(kept, "--writes=total")] == [1, 3, 5, 12]
-    assert [hit["values"]["amount"] for hit in entries(kept, "--probe=add amount")] == [1, 2, 2, 7]
-    assert "SIGILL" in tracectl("report", kept).stdout
-    *_, stop = ask_gdb(kept, "watch total", "reverse-continue")
-    assert "Old value = 12" in stop and "New value = 5" in stop
+    assert [write["new"] for write in entries(kept, "--writes=total")] == [129, 252, 280, 290, 390]
+    assert [hit["values"]["amount"] for hit in entries(kept, "--probe=add amount")] == [
+        129, 123, 28, 10, 100]
+    assert "on_signal at saved.c" in tracectl("report", kept).stdout
+    *_, stop, backtrace = ask_gdb(kept, "watch total", "reverse-continue", "backtrace 2")
+    assert "Old value = 390" in stop and "New value = 290" in stop and "run_thread" in backtrace
 
 
 @pytest.mark.parametrize("code", [CREATE, CREATE_32])

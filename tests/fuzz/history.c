@@ -85,15 +85,15 @@ static void explore(struct session *session)
 		"qXfer:auxv:read::0,fff",
 		"qReplayCode",
 		"bs",
-		"Z0,40010c,1",
-		"Z2,40018c,4",
+		"Z0,400113,1",
+		"Z2,400370,4",
 		"bc",
 		"bc",
 		"vCont;c",
-		"z0,40010c,1",
-		"z2,40018c,4",
+		"z0,400113,1",
+		"z2,400370,4",
 		"vCont;c",
-		"QPlayback:1,1000,1e,40018c,4",
+		"QPlayback:1,1000,9f,400370,4",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(packets) && session->travel->travel->is_in_past; i++)

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, SOURCE
 from harness.board import Board, Server
 from harness.gdb import Gdb
+from harness.tracectl import tracectl
 
 # The Debian release that has each, and options for it.
 KERNELS = {
@@ -17,7 +18,7 @@ KERNELS = {
     "6.12-ptrace": ("trixie", "proc_mem.force_override=ptrace"),
     "6.12-never": ("trixie", "proc_mem.force_override=never"),
 }
-PROGRAMS = ["awkward", "flow", "kernels", "steady", "threads"]
+PROGRAMS = ["awkward", "flow", "kernels", "replayed", "steady", "threads"]
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +26,10 @@ def board_folder(tmp_path_factory, program):
     folder = tmp_path_factory.mktemp("board")
     for path in BUILD / "tracestub", BUILD / "tracectl", *(program(f"{n}.c") for n in PROGRAMS):
         shutil.copy(path, folder)
+    shutil.copytree(SOURCE / "tests/client/history-1.trace", folder / "kept.trace")
+    for name, options in ("portable", ["--cpu=x86-64-v2"]), ("native", []):
+        tracectl("record", "--time-travel", *options, "-o", folder / f"{name}.trace",
+                 folder / "replayed", "crashes", status=139)
     return folder
 
 

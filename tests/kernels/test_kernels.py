@@ -1,12 +1,15 @@
 """What the stub asks of the kernel, from end to end."""
 
+import base64
 import re
+import subprocess
 
 import pytest
 
 from harness import wait_for
 from harness.board import Server
 from harness.pmu import verdicts
+from harness.tracectl import tracectl
 
 CONTAINER = ["./kernels", "contained"]
 
@@ -97,3 +100,25 @@ def test_tracectl_records_threads(board, wrapper):
     assert "crowd: " in output and "stepp" not in output and output.endswith("status 0\n")
     assert len(board.shell("./tracectl log --probes /tmp/t").splitlines()) == 3
     assert "all_arrived" in board.shell("./tracectl log --calls /tmp/t | grep all_arrived")
+
+
+@pytest.mark.parametrize("name, variable", [("kept", "total"), ("portable", "queue->head")])
+def test_a_history_from_this_machine_replays_there(board, name, variable):
+    here = tracectl("log", "--writes", variable, board.folder / f"{name}.trace").stdout
+    assert board.shell(f"./tracectl log --writes '{variable}' {name}.trace 2>&1") == here != ""
+
+
+def test_a_history_from_there_replays_here(board, tmp_path):
+    output = board.shell("rm -rf /tmp/t; ./tracectl record --time-travel -o /tmp/t ./replayed "
+                         "crashes 2>&1; ./tracectl log --probe 'push value' /tmp/t")
+    assert "pthread_join" in output and "warning" not in output
+    archive = board.shell("tar -cz -C /tmp t | base64")
+    subprocess.run(["tar", "-xz", "-C", tmp_path], input=base64.b64decode(archive), check=True)
+    here = tracectl("log", "--probe", "push value", tmp_path / "t").stdout
+    assert len(here.splitlines()) == 3 and output.endswith(here)
+
+
+def test_a_missing_instruction_is_named(board):
+    if "avx512vl" not in open("/proc/cpuinfo").read().split():
+        pytest.skip("this CPU has nothing that the C library uses and the emulated one lacks")
+    assert re.search(r"`\w+.*--cpu", board.shell("./tracectl log native.trace 2>&1"))
