@@ -207,7 +207,9 @@ static int write_writes(struct log_options *options, struct reading *reading, st
 			process = *each;
 	if (!process->replay.file)
 		return error_set(error, -ENOTSUP,
-				 "--writes needs a recording that was made with --time-travel");
+				 "--writes needs a history that was made with --time-travel, and "
+				 "process %d has none",
+				 process->pid);
 	options->writes.end = reading_end(reading, process);
 	return writes_list(output, &reading->decoder, process, &options->writes, error);
 }

@@ -250,10 +250,10 @@ static int play_all(struct reading *reading, struct error *error)
 
 	if (!recording_has_replay(recording))
 		return reading->before || reading->probes.count > 0
-			       ? error_set(
-					 error, -ENOTSUP,
-					 "--%s needs a recording that was made with --time-travel",
-					 reading->before ? "before" : "probe")
+			       ? error_set(error, -ENOTSUP,
+					   "--%s needs a history that was made with --time-travel, "
+					   "and the recording has none",
+					   reading->before ? "before" : "probe")
 			       : 0;
 	if (reading->before && !reading->pid)
 		reading->pid = recording_choose_process(recording)->pid;

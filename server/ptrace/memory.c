@@ -20,18 +20,18 @@ void memory_close(struct memory *memory)
 	close(memory->fd);
 }
 
-static struct tracee *find_stopped(struct memory *memory)
+static pid_t find_stopped(struct memory *memory)
 {
 	struct tracee *tracee;
 
 	DL_FOREACH(memory->tracees, tracee)
 		if (tracee_is_stopped(tracee))
 			break;
-	return tracee;
+	return tracee ? tracee->tid : memory->stopped_tid;
 }
 
 /* The tracee's stop is left for run control, which resumes it. */
-static struct tracee *stop_one(struct memory *memory)
+static pid_t stop_one(struct memory *memory)
 {
 	struct tracee *tracee;
 	struct stop stop;
@@ -46,30 +46,30 @@ static struct tracee *stop_one(struct memory *memory)
 		if (!stop_is_death(&stop) && stop.kind != STOP_EXEC)
 			break;
 	}
-	return tracee;
+	return tracee ? tracee->tid : 0;
 }
 
 /*
  * With proc_mem.force_override (Linux 6.12), /proc/PID/mem obeys page protections: always, or once
  * the thread that it was opened for has exited. ptrace never does. Returns how many bytes it moved.
  */
-static size_t move_by_ptrace(const struct tracee *tracee, addr_t address, uint8_t *data,
-			     size_t size, bool writes)
+static size_t move_by_ptrace(pid_t tid, addr_t address, uint8_t *data, size_t size, bool writes)
 {
 	size_t done = 0;
 
-	while (tracee && done < size && address + done <= UINTPTR_MAX - sizeof(long)) {
+	while (tid && done < size && address + done <= UINTPTR_MAX - sizeof(long)) {
 		size_t offset = (address + done) % sizeof(long);
 		size_t count = MIN(sizeof(long) - offset, size - done);
 		uintptr_t at = (uintptr_t)(address + done - offset), word;
 
-		if (ptrace_request(tracee->tid, PTRACE_PEEKDATA, at, (uintptr_t)&word) < 0)
+		if ((!writes || count < sizeof(word)) &&
+		    ptrace_request(tid, PTRACE_PEEKDATA, at, (uintptr_t)&word) < 0)
 			break;
 		if (writes)
 			memcpy((uint8_t *)&word + offset, data + done, count);
 		else
 			memcpy(data + done, (uint8_t *)&word + offset, count);
-		if (writes && ptrace_request(tracee->tid, PTRACE_POKEDATA, at, word) < 0)
+		if (writes && ptrace_request(tid, PTRACE_POKEDATA, at, word) < 0)
 			break;
 		done += count;
 	}
@@ -91,11 +91,11 @@ int memory_write(struct memory *memory, addr_t address, const void *data, size_t
 {
 	ssize_t result = pwrite(memory->fd, data, size, (off_t)address);
 	size_t done = (size_t)MAX(result, 0);
-	struct tracee *tracee;
+	pid_t tid;
 
 	if (done < size && memory_read(memory, address + done, &(uint8_t){ 0 }, 1) == 1 &&
-	    ((tracee = find_stopped(memory)) || (tracee = stop_one(memory))))
-		done += move_by_ptrace(tracee, address + done, (uint8_t *)data + done, size - done,
+	    (tid = find_stopped(memory) ?: stop_one(memory)))
+		done += move_by_ptrace(tid, address + done, (uint8_t *)data + done, size - done,
 				       true);
 	return done == size ? 0 : -EIO;
 }

@@ -11,6 +11,8 @@ struct memory {
 	int fd; /* /proc/PID/mem */
 	struct tracee *tracees;
 	int running;	      /* how many of them may be running its code */
+	pid_t stopped_tid;    /* for memory with no tracees, a thread that is stopped whenever it is
+				 used */
 	addr_t borrowed_code; /* the system call instruction that the last injection used */
 };
 

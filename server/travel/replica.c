@@ -33,7 +33,7 @@ static int take_child(struct replica *replica, pid_t pid, addr_t borrowed_code)
 		kill(pid, SIGKILL);
 		return status;
 	}
-	replica->pid = pid;
+	replica->pid = replica->memory.stopped_tid = pid;
 	replica->memory.borrowed_code = borrowed_code;
 	return 0;
 }
@@ -205,5 +205,5 @@ void replica_kill(struct replica *replica)
 	if (replica_is_alive(replica))
 		kill(replica->pid, SIGKILL);
 	memory_close(&replica->memory);
-	replica->pid = 0;
+	replica->pid = replica->memory.stopped_tid = 0;
 }

@@ -187,7 +187,9 @@ static void read_through(struct stage *stage, const struct replay *replay)
 {
 	stage->tracee.tid = replay->replica.pid;
 	stage->space.arch = stage->tracee.arch = replay->replica.arch;
-	stage->space.memory = (struct memory){ .fd = replay->replica.memory.fd, .running = 1 };
+	stage->space.memory = (struct memory){ .fd = replay->replica.memory.fd,
+					       .stopped_tid = replay->replica.pid,
+					       .running = 1 };
 }
 
 const struct block *stage_block_for_step(struct stage *stage, struct replay *replay, addr_t pc)

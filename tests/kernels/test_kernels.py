@@ -102,17 +102,18 @@ def test_tracectl_records_threads(board, wrapper):
     assert "all_arrived" in board.shell("./tracectl log --calls /tmp/t | grep all_arrived")
 
 
-@pytest.mark.parametrize("name, variable", [("kept", "total"), ("portable", "queue->head")])
-def test_a_history_from_this_machine_replays_there(board, name, variable):
-    here = tracectl("log", "--writes", variable, board.folder / f"{name}.trace").stdout
-    assert board.shell(f"./tracectl log --writes '{variable}' {name}.trace 2>&1") == here != ""
+@pytest.mark.parametrize("name, question", [("kept", "--writes=total"),
+                                            ("portable", "--probe=push value")])
+def test_a_history_from_this_machine_replays_there(board, name, question):
+    here = tracectl("log", question, board.folder / f"{name}.trace").stdout
+    assert board.shell(f"./tracectl log '{question}' {name}.trace 2>&1 | cat") == here != ""
 
 
 def test_a_history_from_there_replays_here(board, tmp_path):
     output = board.shell("rm -rf /tmp/t; ./tracectl record --time-travel -o /tmp/t ./replayed "
-                         "crashes 2>&1; ./tracectl log --probe 'push value' /tmp/t")
+                         "crashes 2>&1; ./tracectl log --probe 'push value' /tmp/t | cat")
     assert "pthread_join" in output and "warning" not in output
-    archive = board.shell("tar -cz -C /tmp t | base64")
+    archive = board.shell("tar -c -C /tmp t | gzip | uuencode -m - | sed '1d; $d'")
     subprocess.run(["tar", "-xz", "-C", tmp_path], input=base64.b64decode(archive), check=True)
     here = tracectl("log", "--probe", "push value", tmp_path / "t").stdout
     assert len(here.splitlines()) == 3 and output.endswith(here)
@@ -121,4 +122,4 @@ def test_a_history_from_there_replays_here(board, tmp_path):
 def test_a_missing_instruction_is_named(board):
     if "avx512vl" not in open("/proc/cpuinfo").read().split():
         pytest.skip("this CPU has nothing that the C library uses and the emulated one lacks")
-    assert re.search(r"`\w+.*--cpu", board.shell("./tracectl log native.trace 2>&1"))
+    assert re.search(r"lacks the instruction \w+ .*--cpu", board.shell("./tracectl log native.trace 2>&1"))
