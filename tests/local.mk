@@ -91,6 +91,7 @@ bench-board: cross-aarch64
 check-programs: all
 	$(WITH_BUILD) $(PYTHON) $(TOOLS)/program-bench
 	$(WITH_BUILD) $(PYTHON) $(TOOLS)/program-bench --time-travel
+	$(WITH_BUILD) $(PYTHON) $(TOOLS)/program-bench --saved
 
 SOAK_CYCLES = 1000
 soak: all

@@ -23,13 +23,18 @@ static struct tree_recording *entry_of(const struct recordings *recordings,
 		       : NULL;
 }
 
-static void remove_entry(struct tree_recording *entry)
+static void free_entry(struct tree_recording *entry)
 {
 	members_dismiss(&entry->recording);
 	buffer_free(&entry->recording.notices);
 	save_free(&entry->save);
-	HASH_DEL(entry->owner->all, entry);
 	free(entry);
+}
+
+static void remove_entry(struct tree_recording *entry)
+{
+	HASH_DEL(entry->owner->all, entry);
+	free_entry(entry);
 }
 
 /*
@@ -65,6 +70,20 @@ static void on_signal(void *context, struct thread *thread)
 		abandon_unless_wanted(entry, thread, true, member->ending.value);
 }
 
+/* A history may take what the others leave, and in any case an equal share. */
+static void choose_limit(struct recording *recording)
+{
+	const struct recordings *all =
+		CONTAINER_OF(recording, struct tree_recording, recording)->owner;
+	uint64_t left = all->settings.total_limit;
+
+	for (const struct tree_recording *other = all->all; other; other = other->hh.next)
+		if (&other->recording != recording)
+			left -= MIN(left, other->recording.timeline.size);
+	recording->timeline.limit = MIN(
+		all->settings.limit, MAX(left, all->settings.total_limit / HASH_COUNT(all->all)));
+}
+
 static struct tree_recording *add_entry(struct recordings *recordings, pid_t pid)
 {
 	struct tree_recording *entry = recordings_find(recordings, pid);
@@ -82,6 +101,7 @@ static struct tree_recording *add_entry(struct recordings *recordings, pid_t pid
 	entry->recording.cpu_level = recordings->settings.cpu_level;
 	entry->recording.is_portable = entry->recording.is_quiet = true;
 	entry->recording.before_exit = before_exit;
+	entry->recording.choose_limit = choose_limit;
 	HASH_ADD_INT(recordings->all, pid, entry);
 	if (HASH_ADDED(entry))
 		return entry;
@@ -172,8 +192,9 @@ struct recordings *recordings_create(struct tree *tree)
 
 void recordings_free(struct recordings *recordings)
 {
-	while (recordings && recordings->all)
-		remove_entry(recordings->all);
+	if (recordings)
+		hash_drain(entry, recordings->all)
+			free_entry(entry);
 	free(recordings);
 }
 

@@ -14,7 +14,8 @@ struct tree_recording {
 };
 
 struct recording_settings {
-	uint64_t limit;
+	uint64_t limit;	      /* of each history */
+	uint64_t total_limit; /* of all together */
 	bool shuffles;
 	unsigned cpu_level;
 };

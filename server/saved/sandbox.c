@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "server/ptrace/registers.h"
 #include "server/travel/stage.h"
 
@@ -53,9 +54,16 @@ static const struct sock_filter filter[] = {
 	REFUSE,
 };
 
+/* A container sees its own control group at the root. The file says "max" if there is no limit. */
 uint64_t sandbox_memory_limit(void)
 {
-	return (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES / 2;
+	uint64_t size = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES;
+	struct buffer text = { 0 };
+
+	file_read(&text, "/sys/fs/cgroup/memory.max");
+	size = MIN(size, strtoull(buffer_string(&text), NULL, 10) ?: size);
+	buffer_free(&text);
+	return size / 2;
 }
 
 static int open_workspace(struct workspace *workspace, struct range range)

@@ -13,7 +13,7 @@ struct sandbox {
 	struct watchdog watchdog;
 };
 
-/* The most memory that a saved history, or one of its replays, may take. */
+/* Half the machine's memory, which is the most that a saved history or a replay may take. */
 uint64_t sandbox_memory_limit(void);
 
 /*

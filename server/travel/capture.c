@@ -347,6 +347,8 @@ static void add_to_timeline(struct survey *survey)
 	}
 	recording->needs_snapshot = false;
 	timeline_charge_snapshot(timeline, survey->saved_bytes);
+	if (recording->choose_limit)
+		recording->choose_limit(recording);
 	if (timeline_trim(timeline) && !recording->has_said_full) {
 		recording->has_said_full = true;
 		recording_say(recording,

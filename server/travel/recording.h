@@ -99,6 +99,7 @@ struct recording {
 	unsigned cpu_level;	/* as in struct travel_mode */
 	struct range inherited; /* from its parent's workspace, and yet to be unmapped */
 	void (*before_exit)(struct travel_thread *member, int status); /* optional */
+	void (*choose_limit)(struct recording *recording); /* optional; before each trim */
 
 	bool is_abandoned;   /* the process is about to end, and nobody wants its history */
 	bool needs_snapshot; /* something has happened that the log does not explain */

@@ -83,7 +83,7 @@ int saved_region_restore(const struct saved_region *region, struct replica *repl
 
 /* The first address at which the two differ, or zero. */
 addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
-			struct memory_source recorded);
+			struct memory_source source);
 
 /* Never zero. */
 uint64_t memory_check_digest(const struct memory_check *check, struct memory_source source);

@@ -142,7 +142,8 @@ def test_writes_by_the_kernel_by_address_and_through_a_local(replayed, folder):
 
 @pytest.mark.parametrize("option, complaint", [
     ("--writes=missing", "there is no global 'missing'"), ("--writes=12z", "not an address"),
-    ("--writes=queue->head->next->value", "cannot be read"), ("--writes=_IO_2_1_stdout_", "can be watched"),
+    ("--writes=queue->head->next->value", "cannot be read"),
+    ("--writes=_IO_2_1_stdout_", "can be watched"),
     ("--probe=missing", "no function 'missing'"), ("--probe=push missing", "no variable"),
     ("--before=999999999999", "the history has moments 0 to")])
 def test_questions_that_have_no_answer(crash, option, complaint):

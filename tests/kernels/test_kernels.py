@@ -122,4 +122,5 @@ def test_a_history_from_there_replays_here(board, tmp_path):
 def test_a_missing_instruction_is_named(board):
     if "avx512vl" not in open("/proc/cpuinfo").read().split():
         pytest.skip("this CPU has nothing that the C library uses and the emulated one lacks")
-    assert re.search(r"lacks the instruction \w+ .*--cpu", board.shell("./tracectl log native.trace 2>&1"))
+    complaint = board.shell("./tracectl log native.trace 2>&1")
+    assert re.search(r"lacks the instruction \w+ .*--cpu", complaint)
