@@ -134,41 +134,43 @@ static int run_recorder(void *context, struct supervised *supervised)
 		signal(SIGTTOU, SIG_IGN);
 	}
 	status = create_folder(options, &recording.folder, &error)
-			 ?: record(options, supervised, &recording, &error) ?: save_and_summarize(&recording, options->capture.keep, &error);
+			 ?: record(options, supervised, &recording, &error);
+	/* A job that passes may crash processes on purpose, as death tests do. */
+	if (status == 0 &&
+	    (!options->repeats || recording_root(&recording)->failure != FAILURE_NONE))
+		status = save_and_summarize(&recording, options->capture.keep, &error);
 	if (status < 0)
 		log_notice("%s", error.text);
 	else if (!supervised->program)
 		status = exit_status_of(&recording_root(&recording)->ending);
-	if (options->repeats && recording_has_failure(&recording))
-		interrupt_tell_of_failure(&supervised->interrupt);
 	recording_close(&recording);
 	if (status == -ECANCELED && supervised->program)
 		return EXIT_CANCELLED;
 	return status < 0 ? EXIT_TROUBLE : status;
 }
 
-static int run_once(struct record_options *options, bool *should_stop, struct error *error)
+static int run_once(struct record_options *options, bool *is_interrupted, struct error *error)
 {
 	return supervise(options->remote.address ? NULL : options->program, run_recorder, options,
-			 should_stop, error);
+			 is_interrupted, error);
 }
 
 /* The program writes to the terminal too, so progress takes whole lines. */
 static int run_until_failure(struct record_options *options, struct error *error)
 {
 	uint64_t next_word = isatty(STDERR_FILENO) ? 0 : UINT64_MAX, run = 0;
-	bool should_stop = false;
+	bool is_interrupted = false;
 	int status = 0;
 
-	while (status == 0 && !should_stop && run < options->repeats) {
+	while (status == 0 && !is_interrupted && run < options->repeats) {
 		run++;
 		if (clock_now() >= next_word) {
 			log_notice("run %" PRIu64 " of %" PRIu64, run, options->repeats);
 			next_word = clock_now() + PROGRESS_PERIOD;
 		}
-		status = run_once(options, &should_stop, error);
+		status = run_once(options, &is_interrupted, error);
 	}
-	if (status == 0 && !should_stop)
+	if (status == 0 && !is_interrupted)
 		log_notice("%" PRIu64 " %s, and none failed", run, run == 1 ? "run" : "runs");
 	else if (status >= 0)
 		log_notice("stopped at run %" PRIu64 " of %" PRIu64, run, options->repeats);

@@ -41,8 +41,3 @@ void interrupt_release_program(struct interrupt *interrupt)
 {
 	say(interrupt, INTERRUPT_RELEASED);
 }
-
-void interrupt_tell_of_failure(struct interrupt *interrupt)
-{
-	say(interrupt, INTERRUPT_FAILED);
-}

@@ -10,7 +10,6 @@
 enum {
 	INTERRUPT_QUERY = '?',	  /* a zero byte answers it, after any signals that were waiting */
 	INTERRUPT_RELEASED = '!', /* the program runs untraced, and may be sent signals */
-	INTERRUPT_FAILED = 'F',	  /* a process has failed, whatever the status of the program is */
 };
 
 struct interrupt {
@@ -25,4 +24,3 @@ bool interrupt_take(struct interrupt *interrupt);
 bool interrupt_ask(struct interrupt *interrupt);
 
 void interrupt_release_program(struct interrupt *interrupt);
-void interrupt_tell_of_failure(struct interrupt *interrupt);

@@ -175,6 +175,10 @@ static int fetch_replay(struct store *store)
 		thread->is_past_fault = thread->tid == faulting && replay->opening < replay->last;
 		thread->recorded->loss = replay->file ? LOSS_NONE : LOSS_NOT_RECORDED;
 	}
+	if (!replay->file && process->recorded->failure == FAILURE_NONE) {
+		snapshot_draft_free(process->draft); /* as of a vfork child whose exec failed */
+		process->draft = NULL;
+	}
 	return status;
 }
 

@@ -125,7 +125,9 @@ int replays_save(struct followed_process *process, bool uses_mark, struct error 
 	buffer_free(&reply);
 	if (!target_refused(status))
 		return status;
-	log_notice("warning: process %d has no history to replay: %s", process->pid, error->text);
+	if (process->recorded->failure != FAILURE_NONE || !process->recorded->parent)
+		log_notice("warning: process %d has no history to replay: %s", process->pid,
+			   error->text);
 	process->recorded->replay.images.count = 0;
 	return 0;
 }

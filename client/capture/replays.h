@@ -10,5 +10,5 @@ int replays_start(struct target *target, const struct travel_options *options, s
 /* The history is to open here, if the process goes on to fail. `signal` may be zero. */
 int replays_mark(struct target *target, pid_t tid, int signal, struct error *error);
 
-/* Fills in the process's replay. One that the stub cannot give gets a warning, and is no error. */
+/* Fills in the process's replay. It is no error if the stub cannot give one. */
 int replays_save(struct followed_process *process, bool uses_mark, struct error *error);

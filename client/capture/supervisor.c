@@ -30,7 +30,7 @@ struct supervisor {
 	int recorder_fd; /* or -1, once that has hung up */
 	struct group_signals group;
 	sigset_t owed; /* to the program, once it is released */
-	bool should_stop;
+	bool is_interrupted;
 	bool is_released; /* the recorder has taken what it wants of the program */
 };
 
@@ -66,7 +66,7 @@ static void choose_signals(sigset_t *set, bool has_program)
 
 static void tell_recorder(struct supervisor *supervisor, int signal)
 {
-	supervisor->should_stop |= signal != 0;
+	supervisor->is_interrupted |= signal != 0;
 	send(supervisor->recorder_fd, &(char){ (char)signal }, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
@@ -122,8 +122,6 @@ static void hear_recorder(struct supervisor *supervisor)
 	}
 	if (message == INTERRUPT_RELEASED) {
 		supervisor->is_released = true;
-	} else if (message == INTERRUPT_FAILED) {
-		supervisor->should_stop = true;
 	} else {
 		take_signals(supervisor);
 		tell_recorder(supervisor, 0);
@@ -154,9 +152,6 @@ static void await_children(struct supervisor *supervisor)
 			hear_recorder(supervisor);
 		send_owed_signals(supervisor);
 	}
-	while (supervisor->recorder_fd >= 0 &&
-	       poll(&(struct pollfd){ .fd = supervisor->recorder_fd, .events = POLLIN }, 1, 0) > 0)
-		hear_recorder(supervisor);
 }
 
 static int choose_status(const struct supervisor *supervisor, bool has_program)
@@ -211,7 +206,7 @@ static int run_children(struct supervisor *supervisor, struct supervised *superv
 }
 
 /* The program is forked first, and so inherits none of the changes that follow. */
-int supervise(char *const *argv, supervised_main *record, void *context, bool *should_stop,
+int supervise(char *const *argv, supervised_main *record, void *context, bool *is_interrupted,
 	      struct error *error)
 {
 	struct supervised supervised = { .program_fd = -1 };
@@ -233,7 +228,7 @@ int supervise(char *const *argv, supervised_main *record, void *context, bool *s
 	supervisor.program.pid = supervised.program;
 	status = run_children(&supervisor, &supervised, &relayed, record, context);
 	close(supervisor.signals);
-	*should_stop = supervisor.should_stop;
+	*is_interrupted = supervisor.is_interrupted;
 	return status < 0 ? error_system(error, status, "cannot start recording")
 			  : choose_status(&supervisor, argv);
 }

@@ -25,8 +25,8 @@ typedef int supervised_main(void *context, struct supervised *supervised);
 
 /*
  * `argv` is the program to start here, or NULL. Returns the program's status as a shell gives it,
- * or that of `record` if there is no program or it succeeded. `*should_stop` is set by an interrupt
- * or a failure. It may be called again, and each program finds the signals as they first were.
+ * or that of `record` if there is no program or it succeeded. It may be called again, and each
+ * program then finds the signals as they first were.
  */
-int supervise(char *const *argv, supervised_main *record, void *context, bool *should_stop,
+int supervise(char *const *argv, supervised_main *record, void *context, bool *is_interrupted,
 	      struct error *error);

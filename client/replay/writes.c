@@ -74,14 +74,16 @@ int writes_list(struct output *output, struct decoder *decoder, struct recorded_
 {
 	struct replay_source source = { decoder->recording, process, .timeout = REPLAYER_PATIENCE };
 	struct write_list writes = { 0 };
-	struct watched watched;
+	struct playback_request request = { .end = query->end, .writes = &writes };
+	struct watched watched = { 0 };
 	struct replayer replayer;
 	struct code_map *map;
 	int status = replayer_open(&replayer, &source, error)
 			     ?: playback_read_code(&replayer, process, &map, error)
-			     ?: watched_find(&replayer, process, map, query->text, &watched, error)
-			     ?: playback_run(&replayer, process, &(struct playback_request){ .end = query->end, .watched = watched.range, .writes = &writes }, error);
+			     ?: watched_find(&replayer, process, map, query->text, &watched, error);
 
+	request.watched = watched.range;
+	status = status ?: playback_run(&replayer, process, &request, error);
 	replayer_close(&replayer);
 	status = status ?: write_entries(output, &decoder->code, &watched, &writes, query, error);
 	array_free(&writes.newest);

@@ -105,12 +105,6 @@ static bool is_best_start(const struct navigator *navigator, uint64_t clock)
 	       !checkpoint_within(navigator, current->clock + 1, clock);
 }
 
-uint64_t navigator_distance(const struct navigator *navigator, uint64_t clock)
-{
-	return clock - (is_best_start(navigator, clock) ? navigator->current->clock
-							: snapshot_for(navigator, clock)->start);
-}
-
 /* It leaves checkpoints on the way, closer and closer together, for the moves back that may follow.
  */
 int navigator_seek(struct navigator *navigator, uint64_t clock, bool is_interruptible)

@@ -37,8 +37,5 @@ int navigator_backwards(struct navigator *navigator, uint64_t until, struct sear
 /* Only brings `current` to a moment, which has yet to be verified before it can be shown. */
 int navigator_seek(struct navigator *navigator, uint64_t clock, bool is_interruptible);
 
-/* How many ticks that would replay. */
-uint64_t navigator_distance(const struct navigator *navigator, uint64_t clock);
-
 /* Ends every replay. */
 void navigator_clear(struct navigator *navigator);

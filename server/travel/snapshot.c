@@ -34,7 +34,7 @@ struct memory_source memory_source_of_space(struct space *space)
 	return (struct memory_source){ read_space, space };
 }
 
-int saved_region_restore(const struct saved_region *region, struct replica *replica)
+static int restore_region(const struct saved_region *region, struct replica *replica)
 {
 	struct range range = region->range;
 	long result = region->is_part
@@ -87,7 +87,7 @@ int snapshot_prepare(struct snapshot *snapshot, struct range area)
 			      PROT_READ | PROT_WRITE)
 			 ?: ignore_children(replica, area.end - getpagesize());
 	array_for_each(region, &snapshot->regions)
-		status = status ?: saved_region_restore(region, replica);
+		status = status ?: restore_region(region, replica);
 	status = status ?: unregister_rseq(snapshot);
 	snapshot->is_prepared = status == 0;
 	return (int)status;

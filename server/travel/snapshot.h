@@ -78,9 +78,6 @@ static inline bool snapshot_is_usable(const struct snapshot *snapshot)
 int snapshot_prepare(struct snapshot *snapshot, struct range area);
 void snapshot_free(struct snapshot *snapshot);
 
-/* Maps private memory in a replica, in place of whatever was there, and fills it. */
-int saved_region_restore(const struct saved_region *region, struct replica *replica);
-
 /* The first address at which the two differ, or zero. */
 addr_t memory_check_run(const struct memory_check *check, struct memory *replay,
 			struct memory_source source);

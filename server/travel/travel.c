@@ -330,7 +330,11 @@ static int make_move(struct travel *travel, const struct move *move, struct sear
 				       : navigator_forwards(navigator, UINT64_MAX, search);
 }
 
-int travel_recover(struct travel *travel)
+/*
+ * After the navigator has failed, drops what cannot be reached or trusted any more, and goes to the
+ * oldest moment that is left. Returns as the navigator does, or -ENOENT if there is none.
+ */
+static int recover(struct travel *travel)
 {
 	struct navigator *navigator = &travel->navigator;
 	struct recording *recording = &travel->recording;
@@ -384,7 +388,7 @@ bool travel_move(struct travel *travel, const struct move *move, struct outcome 
 	int arrival = make_move(travel, move, &search);
 
 	while (arrival < 0 && arrival != -ENOENT)
-		arrival = travel_recover(travel);
+		arrival = recover(travel);
 	if (arrival < 0)
 		return false;
 	*outcome = (struct outcome){ arrival, search.hit, 0 };

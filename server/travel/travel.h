@@ -69,12 +69,6 @@ bool travel_move(struct travel *travel, const struct move *move, struct outcome 
 /* Readies the navigator for the recording's workspace and history. False if memory ran out. */
 bool travel_open_stage(struct travel *travel);
 
-/*
- * After the navigator has failed, drops what cannot be reached or trusted any more, and goes to the
- * oldest moment that is left. Returns as the navigator does, or -ENOENT if there is none.
- */
-int travel_recover(struct travel *travel);
-
 /* Comes back to the present if need be, before the real program runs. */
 void travel_end_visit(struct travel *travel);
 

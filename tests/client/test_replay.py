@@ -277,10 +277,11 @@ def test_repeat_keeps_the_first_run_that_fails(replayed, folder, tmp_path, optio
     assert manifest(folder)["processes"][0]["failure"] == "fault"
 
 
-def test_repeat_stops_at_a_failure_that_the_runner_hides(replayed, folder, tmp_path):
+def test_repeat_passes_over_crashes_that_the_job_expects(replayed, folder, tmp_path):
     done = tracectl("record", "--repeat=9", "-o", folder, "sh", "-c",
-                    f"{replayed} fails_in_time {tmp_path}/count 2; true")
-    assert "stopped at run 2 of 9" in done.stderr and folder.exists()
+                    f"{replayed} crashes; {replayed} fails_in_time {tmp_path}/count 3",
+                    status=CRASHED)
+    assert "stopped at run 3 of 9" in done.stderr and done.stderr.count("recording is in") == 1
 
 
 def test_repeat_with_no_failure_shows_progress_on_a_terminal(folder):
@@ -342,3 +343,17 @@ def test_listen_serves_one_gdb_after_another_and_nothing_but_the_history(spawn, 
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                             timeout=TIMEOUT).stdout
     assert functions_in(answers(output)[-1])[0] == "spoil" and server.wait() == 0
+
+
+def test_a_history_that_outgrows_its_size_keeps_its_end(program, folder):
+    travel(folder, "--history-size=4M", program("travel.c", "-lm"), "reads_much", status=0)
+    replay = manifest(folder)["processes"][0]["replay"]
+    assert replay["first"] > 0 and "the history is full" in replay["notice"]
+    assert "the history is full" in tracectl("debug", folder, "--", "-nx", "-batch").stderr
+    assert len(entries(folder, "--probe=note")) == 1
+
+
+def test_a_process_that_cannot_be_recorded_runs_on(replayed, folder):
+    done = travel(folder, "sh", "-c", f"ulimit -v 4000000; {replayed} crashes; true", status=0)
+    assert len(done.stdout.split()) == 3 and "in pop at replayed.c" in done.stderr
+    assert re.search(r"process \d+ has no history to replay: .*address space", done.stderr)
