@@ -75,13 +75,15 @@ static void choose_limit(struct recording *recording)
 {
 	const struct recordings *all =
 		CONTAINER_OF(recording, struct tree_recording, recording)->owner;
-	uint64_t left = all->settings.total_limit;
+	uint64_t left = all->settings.total_limit, count = 1;
 
 	for (const struct tree_recording *other = all->all; other; other = other->hh.next)
-		if (&other->recording != recording)
+		if (&other->recording != recording) {
 			left -= MIN(left, other->recording.timeline.size);
-	recording->timeline.limit = MIN(
-		all->settings.limit, MAX(left, all->settings.total_limit / HASH_COUNT(all->all)));
+			count++;
+		}
+	recording->timeline.limit =
+		MIN(all->settings.limit, MAX(left, all->settings.total_limit / count));
 }
 
 static struct tree_recording *add_entry(struct recordings *recordings, pid_t pid)
