@@ -39,17 +39,30 @@ static _Noreturn void become_stub(int fd, const char *recorder)
 	_exit(EXIT_NOT_FOUND);
 }
 
-int local_start_stub(struct remote *remote, const char *recorder, int timeout, struct error *error)
+static int start_stub(struct remote *remote, const char *recorder, int signal_at_our_end,
+		      int timeout, struct error *error)
 {
 	int fd = -1;
 	pid_t pid = connect_fork(&fd);
 
-	if (pid == 0)
+	if (pid == 0) {
+		prctl(PR_SET_PDEATHSIG, signal_at_our_end);
 		become_stub(fd, recorder);
+	}
 	if (pid < 0)
 		return error_system(error, pid, "cannot start tracestub");
 	remote_adopt(remote, fd, pid, timeout);
 	return 0;
+}
+
+int local_start_stub(struct remote *remote, const char *recorder, int timeout, struct error *error)
+{
+	return start_stub(remote, recorder, 0, timeout, error);
+}
+
+int local_start_replay_stub(struct remote *remote, int timeout, struct error *error)
+{
+	return start_stub(remote, NULL, SIGKILL, timeout, error);
 }
 
 /* Hears the stub's id, says that it is ready, waits for the stub, and sends back any failure. */

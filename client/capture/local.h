@@ -12,6 +12,9 @@
 /* `recorder` may be NULL. */
 int local_start_stub(struct remote *remote, const char *recorder, int timeout, struct error *error);
 
+/* The same for one that has no program to let go of, and so is killed when this process ends. */
+int local_start_replay_stub(struct remote *remote, int timeout, struct error *error);
+
 /*
  * Forks the process that will be the program, with `mask` as its blocked signals. It waits for
  * local_start_program(), and exits with 0 if `*fd` is closed first. Returns its id or an errno.

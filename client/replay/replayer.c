@@ -61,7 +61,7 @@ int replayer_open(struct replayer *replayer, const struct replay_source *source,
 		.target = { .remote.fd = -1, .is_local = true, .pid = source->process->pid },
 		.fetcher = { &replayer->target, source->recording }
 	};
-	status = local_start_stub(remote, NULL, source->timeout, error);
+	status = local_start_replay_stub(remote, source->timeout, error);
 	if (status == 0 && replay->file->size <= LARGEST_CHECKED)
 		status = stored_file_check(replay->file, error);
 	status = status

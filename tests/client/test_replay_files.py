@@ -1,5 +1,6 @@
 """Saved histories that are old, damaged or forged."""
 
+import os
 import random
 import shutil
 import signal
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import SOURCE, TIMEOUT
+from harness import SOURCE, TIMEOUT, wait_for
 from harness.debug import ask_gdb, batch
 from harness.saved import HEADER, file_of, forge, pack, replace_file, unpack
 from harness.tracectl import TRACECTL, entries, tracectl
@@ -42,6 +43,13 @@ def with_code(program, folder, tmp_path):
     return make
 
 
+def has_ended(pid):
+    try:
+        return "State:\tZ" in open(f"/proc/{pid}/status").read()
+    except OSError:
+        return True
+
+
 def test_a_history_of_version_1_still_replays(kept):
     assert [write["new"] for write in entries(kept, "--writes=total")] == [129, 252, 280, 290, 390]
     assert [hit["values"]["amount"] for hit in entries(kept, "--probe=add amount")] == [
@@ -64,7 +72,7 @@ def test_a_call_in_the_past_cannot_create_a_file(with_code, tmp_path):
     assert result.endswith("= -1") and not (tmp_path / "planted").exists()
 
 
-def test_replays_are_confined_by_the_kernel(spawn, kept):
+def test_replays_are_confined_and_end_with_tracectl(spawn, kept):
     server = spawn(TRACECTL, "debug", "--listen", "127.0.0.1:0", kept)
     server.expect("Listening", "stderr")
     [stub] = server.proc(f"task/{server.pid}/children").split()
@@ -72,6 +80,9 @@ def test_replays_are_confined_by_the_kernel(spawn, kept):
     status = open(f"/proc/{root}/status").read()
     assert "Seccomp:\t2" in status and "NoNewPrivs:\t1" in status
     assert subprocess.check_output(["ls", f"/proc/{root}/fd"]) == b""
+    os.kill(int(stub), signal.SIGSTOP)  # as if it were deep in a replay
+    server.popen.kill()
+    wait_for(lambda: has_ended(stub) and has_ended(root), "the replay to end")
 
 
 def test_an_instruction_that_the_cpu_lacks_is_named(with_code):
