@@ -178,6 +178,9 @@ static int take_histories(struct playback *playback)
 		struct kept_history named = *history;
 
 		named.program = playback->code.program;
+		if (thread)
+			followed_rename(followed_find(playback->process, history->tid),
+					scanner_of(history->name));
 		status = status
 				 ?: thread ? history_fetch(&playback->replayer->fetcher, &named,
 							   thread, playback->error)

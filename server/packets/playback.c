@@ -1,5 +1,6 @@
 /* Packets that play a saved history forwards, to collect branches, hits and writes. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "protocol/codec.h"
 #include "server/packets/past_target.h"
@@ -108,6 +109,17 @@ static void describe_writes(const struct writes *writes, struct buffer *reply)
 	}
 }
 
+static void name_histories(struct session *session, const struct saved_head *head)
+{
+	const struct process_histories *process =
+		archive_find_process(&session->archive, head->pid);
+	struct history *history;
+
+	DL_FOREACH(process ? process->all : NULL, history)
+		snprintf(history->name, sizeof(history->name), "%s",
+			 saved_head_thread_name(head, history->tid));
+}
+
 /* A replay that has failed may be anywhere, so nothing more is shown of its history. */
 int playback_handle_advance(struct session *session, struct scanner *args, struct buffer *reply)
 {
@@ -121,6 +133,7 @@ int playback_handle_advance(struct session *session, struct scanner *args, struc
 		saved_session_close(session);
 		return pause;
 	}
+	name_histories(session, &own->history.head);
 	session->travel->outcome = (struct outcome){ .tid = playback->search.hit.tid };
 	if (pause == PAUSED_FOR_CODE)
 		describe_code(&own->history, playback->placement, reply);

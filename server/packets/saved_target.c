@@ -108,10 +108,7 @@ static int view_thread(struct session *session, struct thread_id id, struct prog
 
 static const char *thread_name(struct session *session, pid_t tid)
 {
-	array_for_each(name, &saved_of(session)->history.head.names)
-		if (name->tid == tid)
-			return name->text;
-	return "";
+	return saved_head_thread_name(&saved_of(session)->history.head, tid);
 }
 
 static int handle_trace_start(struct session *session, struct scanner *args, struct buffer *reply)
@@ -126,21 +123,11 @@ static int handle_trace_start(struct session *session, struct scanner *args, str
 						   &session->error));
 }
 
-static int refuse_process(struct session *session, struct scanner *args UNUSED,
-			  struct buffer *reply UNUSED)
-{
-	return error_set(&session->error, -EBUSY, "a saved history is open");
-}
-
 static const struct packet packets[] = {
 	{ "QPlayback", playback_handle_start },
 	{ "vPlayback", playback_handle_advance },
 	{ "qReplayCode", playback_handle_code },
 	{ "QTStart", handle_trace_start },
-	{ "QReplayImage", refuse_process },
-	{ "vReplay", refuse_process },
-	{ "vRun", refuse_process },
-	{ "vAttach", refuse_process },
 	{ 0 },
 };
 
@@ -153,6 +140,8 @@ static int prepare(struct session *session)
 	if (session->tracer.processes || session->client.is_non_stop)
 		return error_set(&session->error, -EBUSY,
 				 "a saved history needs a stub in all-stop mode with no program");
+	if (saved_of(session) && saved_of(session)->history.travel)
+		saved_session_close(session);
 	travel_stop(session->travel->travel);
 	if (!saved_of(session) &&
 	    !(session->travel->saved = calloc(1, sizeof(struct saved_session))))

@@ -51,6 +51,7 @@ void travel_forget_process(struct session *session, pid_t pid)
 {
 	if (!session->travel || (travel_of(session) && travel_of(session)->pid != pid))
 		return;
+	saved_session_close(session);
 	travel_stop(session->travel->travel);
 	session->travel->signalled = 0;
 	come_back(session);
@@ -263,6 +264,7 @@ int travel_on_new_process(struct session *session, struct process *process)
 {
 	const struct options *options = session->options;
 
+	saved_session_close(session);
 	if (!options->time_travel || (travel_of(session) && travel_of(session)->recording.process))
 		return 0;
 	return start(session, process, options->shuffles_turns);

@@ -124,6 +124,8 @@ void format_head(struct coder *coder, struct saved_head *head, struct timeline *
 		coder_bytes(coder, name->text, sizeof(name->text));
 		name->text[sizeof(name->text) - 1] = '\0';
 	}
+	coder_check(coder, head->names.count <= (size_t)2 * MOST_THREADS,
+		    "it has too many threads");
 	code_files(coder, head);
 	code_file_number(coder, head, &head->program);
 	code_placements(coder, head, &timeline->placements);
@@ -313,6 +315,14 @@ void format_log(struct coder *coder, const struct saved_head *head, struct timel
 	}
 	code_intervals(coder, head, timeline);
 	code_check(coder, last_check);
+}
+
+const char *saved_head_thread_name(const struct saved_head *head, pid_t tid)
+{
+	for (size_t i = head->names.count; i-- > 0;)
+		if (head->names.items[i].tid == tid)
+			return head->names.items[i].text;
+	return "";
 }
 
 void saved_head_free(struct saved_head *head)

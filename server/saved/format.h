@@ -26,6 +26,8 @@ struct thread_name {
 	char text[16];
 };
 
+typedef ARRAY(struct thread_name) thread_name_list;
+
 /* What is needed before any replay. */
 struct saved_head {
 	pid_t pid;
@@ -35,7 +37,7 @@ struct saved_head {
 	addr_t stack_floor; /* the lowest address that the first thread's stack came to have */
 	unsigned program;   /* among the files, or zero */
 	struct buffer auxv;
-	ARRAY(struct thread_name) names;
+	thread_name_list names; /* oldest first */
 	ARRAY(struct saved_file) files;
 	uint64_t preview_at; /* of the state at `opening`, or zero if there is none */
 	uint64_t log_at;
@@ -82,6 +84,9 @@ void format_state(struct coder *coder, const struct saved_head *head, struct sav
 /* The rest of the timeline, and what its memory is to be at the end. */
 void format_log(struct coder *coder, const struct saved_head *head, struct timeline *timeline,
 		struct memory_check *last_check);
+
+/* Empty if it is not known. */
+const char *saved_head_thread_name(const struct saved_head *head, pid_t tid);
 
 void saved_head_free(struct saved_head *head);
 void saved_state_free(struct saved_state *state);

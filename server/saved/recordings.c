@@ -151,6 +151,14 @@ static void on_new_program(void *context, struct thread *thread)
 		start(entry, thread->process);
 }
 
+static void on_exiting(void *context, struct thread *thread)
+{
+	struct tree_recording *entry = entry_of(context, thread);
+
+	if (entry && !entry->recording.is_abandoned)
+		save_note_name(&entry->save, thread->tracee.tid);
+}
+
 static void on_leaving(void *context, struct thread *thread)
 {
 	struct tree_recording *entry = entry_of(context, thread);
@@ -187,6 +195,7 @@ struct recordings *recordings_create(struct tree *tree)
 	hook_add_first(&hooks->new_program, &recordings->hooks[1], on_new_program, recordings);
 	hook_add(&hooks->thread_leaving, &recordings->hooks[2], on_leaving, recordings);
 	hook_add(&hooks->signal_stop, &recordings->hooks[3], on_signal, recordings);
+	hook_add(&hooks->thread_exiting, &recordings->hooks[4], on_exiting, recordings);
 	tree->on_forget = forget;
 	tree->context = recordings;
 	return recordings;

@@ -23,7 +23,7 @@ struct recording_settings {
 struct recordings {
 	struct tree *tree;
 	struct recording_settings settings;
-	struct hook hooks[4];
+	struct hook hooks[5];
 	struct tree_recording *all; /* by id */
 	bool has_failure;	    /* so the root is kept too */
 };

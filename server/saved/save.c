@@ -15,7 +15,8 @@
 #include "server/travel/recorder.h"
 
 enum {
-	COPIED_AT_ONCE = 64 << 10
+	COPIED_AT_ONCE = 64 << 10,
+	MOST_OLD_NAMES = 4096, /* at that, the older half goes */
 };
 
 static struct saved_stop stop_at(uint64_t clock, struct thread *thread, int signal)
@@ -33,13 +34,38 @@ void save_free(struct save *save)
 	dump_free(&save->dump);
 	saved_head_free(&save->head);
 	saved_state_free(&save->preview);
+	array_free(&save->names);
 	*save = (struct save){ 0 };
+}
+
+static bool add_name(thread_name_list *names, pid_t tid)
+{
+	struct thread_name name = { tid, "" };
+
+	snprintf(name.text, sizeof(name.text), "%.15s", task_name(tid).text);
+	return array_push(names, name);
+}
+
+void save_note_name(struct save *save, pid_t tid)
+{
+	thread_name_list *names = &save->names;
+
+	if (names->count == MOST_OLD_NAMES) {
+		names->count /= 2;
+		memcpy(names->items, names->items + names->count,
+		       names->count * sizeof(*names->items));
+	}
+	add_name(names, tid);
 }
 
 /* No part is at offset zero, which stands for none. */
 static int begin(struct save *save)
 {
+	thread_name_list names = save->names;
+
+	save->names = (thread_name_list){ 0 };
 	save_free(save);
+	save->names = names;
 	stream_create(&save->dump.stream);
 	stream_put(&save->dump.stream, &(uint64_t){ 0 }, sizeof(uint64_t));
 	return save->dump.stream.status;
@@ -247,12 +273,10 @@ static int describe_process(struct save *save, struct recording *recording, stru
 	head->program = program ? program->file : 0;
 	if (live)
 		note_stack_floor(head, live->tracee.tid);
-	DL_FOREACH(recording->members, member) {
-		struct thread_name name = { member->thread->tracee.tid, "" };
-
-		snprintf(name.text, sizeof(name.text), "%.15s", task_name(name.tid).text);
-		status = array_push(&head->names, name) ? status : -ENOMEM;
-	}
+	array_for_each(name, &save->names)
+		status = array_push(&head->names, *name) ? status : -ENOMEM;
+	DL_FOREACH(recording->members, member)
+		status = add_name(&head->names, member->thread->tracee.tid) ? status : -ENOMEM;
 	return status;
 }
 

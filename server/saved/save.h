@@ -10,6 +10,7 @@ struct save {
 	struct saved_head head;
 	struct saved_state preview;
 	bool has_preview;
+	thread_name_list names; /* of the newest threads that have ended */
 };
 
 /*
@@ -25,6 +26,9 @@ int save_mark(struct save *save, struct recording *recording, struct thread *thr
  */
 int save_write(struct save *save, struct recording *recording, pid_t pid, struct thread *thread,
 	       int signal, bool uses_mark, struct error *error);
+
+/* The thread is exiting, and its name will be gone. */
+void save_note_name(struct save *save, pid_t tid);
 
 /* Leaves it zeroed. */
 void save_free(struct save *save);

@@ -58,6 +58,7 @@ def test_gdb_goes_back_from_the_fault_to_its_cause(crash):
     assert functions_in(here)[:2] == ["pop", "crashes"]
     assert "New value = (struct node *) 0x" in stop
     assert functions_in(cause)[0] == "spoil" and f"replayed.c:{line_of('spoil')}" in cause
+    assert '"spoiler" hit' in stop and "(spoiler):" in tracectl("log", "--last=1", crash).stdout
     assert "SIGSEGV" in again and address.endswith("0x8")
 
 

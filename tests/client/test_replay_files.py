@@ -152,3 +152,18 @@ def test_forged_numbers_give_an_answer_or_an_error(kept, seed):
         done = subprocess.run([TRACECTL, "log", kept], capture_output=True, text=True,
                               timeout=TIMEOUT)
         assert done.returncode in (0, 2) and "closed the connection" not in done.stderr
+
+
+@pytest.mark.parametrize("packet", ["k", "D", "vKill;7aa8", "vRun;" + b"/bin/true".hex(),
+                                    "QNonStop:1", "QTinit", "QReplayImage:2f,", "vPlayback"])
+def test_the_stub_outlives_any_use_of_a_saved_history(start_stub, connect, kept, packet):
+    remote = connect(start_stub(options=["--multi", "--time-travel"]))
+    remote.handshake()
+    remote.ask("!")
+    for _ in range(2):
+        remote.ask(f"QReplayImage:{bytes(kept / 'images/0-saved').hex()},")
+    assert remote.ask(f"vReplay:{bytes(file_of(kept)).hex()}") == "OK"
+    (remote.send if packet == "k" else remote.ask)(packet)
+    for later in "?", "g", "m400100,8", "qfThreadInfo", "qXfer:threads:read::0,fff", "qReplayCode":
+        remote.ask(later)
+    assert "PacketSize" in remote.ask("qSupported")

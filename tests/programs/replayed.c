@@ -47,6 +47,7 @@ static OPAQUE long pop_by_jump(void)
 
 static void *spoil(void *unused)
 {
+	prctl(PR_SET_NAME, "spoiler");
 	queue->head = NULL; /* spoil */
 	return unused;
 }
