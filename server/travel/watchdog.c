@@ -1,13 +1,16 @@
 #include "server/travel/watchdog.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
 enum {
-	PERIOD_MICROSECONDS = 50000,
+	PERIOD_MILLISECONDS = 50,
 	MOST_PERIODS = 600, /* for one run, which is at most a few seconds of honest code */
 };
 
@@ -34,25 +37,25 @@ static const char *judge(const struct watchdog *watchdog, pid_t pid, unsigned pe
 }
 
 /* Periods are counted, not timed, so that a suspended machine does not count against a replay. */
-static _Noreturn void *watch(void *context)
+static void *watch(void *context)
 {
 	struct watchdog *watchdog = context;
+	struct pollfd stop = { .fd = watchdog->stop_fd, .events = POLLIN };
 	uint64_t last_runs = 0;
 
-	for (unsigned periods = 0;; usleep(PERIOD_MICROSECONDS)) {
+	for (unsigned periods = 0; poll(&stop, 1, PERIOD_MILLISECONDS) <= 0;) {
 		pid_t pid = __atomic_load_n(&watchdog->running, __ATOMIC_ACQUIRE);
 		uint64_t runs = __atomic_load_n(&watchdog->runs, __ATOMIC_RELAXED);
 		const char *verdict;
 
 		periods = runs == last_runs ? periods + 1 : 0;
 		last_runs = runs;
-		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 		if (pid && (verdict = judge(watchdog, pid, periods))) {
 			__atomic_store_n(&watchdog->verdict, verdict, __ATOMIC_RELEASE);
 			kill(pid, SIGKILL);
 		}
-		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
 	}
+	return NULL;
 }
 
 int watchdog_start(struct watchdog *watchdog, uint64_t most_memory)
@@ -60,7 +63,10 @@ int watchdog_start(struct watchdog *watchdog, uint64_t most_memory)
 	int status;
 
 	watchdog->most_memory = most_memory;
-	status = pthread_create(&watchdog->thread, NULL, watch, watchdog);
+	if ((watchdog->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+		return -errno;
+	if ((status = pthread_create(&watchdog->thread, NULL, watch, watchdog)) != 0)
+		close(watchdog->stop_fd);
 	watchdog->is_started = status == 0;
 	return -status;
 }
@@ -69,7 +75,8 @@ void watchdog_stop(struct watchdog *watchdog)
 {
 	if (!watchdog->is_started)
 		return;
-	pthread_cancel(watchdog->thread);
+	eventfd_write(watchdog->stop_fd, 1);
 	pthread_join(watchdog->thread, NULL);
+	close(watchdog->stop_fd);
 	watchdog->is_started = false;
 }

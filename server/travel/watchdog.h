@@ -9,6 +9,7 @@
 /* Starts zeroed. */
 struct watchdog {
 	bool is_started;
+	int stop_fd; /* an eventfd */
 	pthread_t thread;
 	uint64_t most_memory; /* in bytes */
 	pid_t running;
