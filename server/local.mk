@@ -108,6 +108,7 @@ libstub_a_SOURCES += \
 	server/ptrace/filter.c server/ptrace/filter.h \
 	server/ptrace/inject.c server/ptrace/inject.h \
 	server/ptrace/mappings.c server/ptrace/mappings.h \
+	server/ptrace/lost_argument.c server/ptrace/lost_argument.h \
 	server/ptrace/memory.c server/ptrace/memory.h \
 	server/ptrace/moved_call.c server/ptrace/moved_call.h \
 	server/ptrace/pagemap.c server/ptrace/pagemap.h \
@@ -116,7 +117,6 @@ libstub_a_SOURCES += \
 	server/ptrace/restart.c server/ptrace/restart.h \
 	server/ptrace/rseq_area.c server/ptrace/rseq_area.h \
 	server/ptrace/seccomp.c server/ptrace/seccomp.h \
-	server/ptrace/sleep.c server/ptrace/sleep.h \
 	server/ptrace/status.c server/ptrace/status.h \
 	server/ptrace/timeout.c server/ptrace/timeout.h \
 	server/ptrace/tracee.c server/ptrace/tracee.h \

@@ -21,7 +21,9 @@ static bool stops_at_syscalls(struct thread *thread, enum motion_kind kind)
 	if (kind == MOTION_ENGINE)
 		return thread->engine->runs_in_place &&
 		       (thread->engine->watches_syscalls || is_watched);
-	return kind == MOTION_SYSCALL || (kind == MOTION_RUN && is_watched);
+	return kind == MOTION_SYSCALL ||
+	       (kind == MOTION_RUN &&
+		(is_watched || lost_argument_is_watching(&thread->restart.lost)));
 }
 
 static bool needs_traps(const struct thread *thread)

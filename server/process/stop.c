@@ -238,7 +238,8 @@ static void settle(struct thread *thread, struct stop *stop)
 		       is_trap && stop->kind != STOP_SIGNAL);
 	if (thread_throttle(thread))
 		throttle_note_stop(thread_throttle(thread), tracee, thread->motion.kind);
-	restart_note_stop(&thread->restart, tracee, entry_time);
+	restart_note_stop(&thread->restart, tracee, entry_time,
+			  thread->motion.kind == MOTION_RUN && !is_trap);
 }
 
 /*

@@ -25,27 +25,25 @@ static bool is_interrupted(struct tracee *tracee)
 	return result == -EINTR || result == -ERESTARTNOHAND;
 }
 
-/* Finds the wait that the tracee has just come out of. On AArch64 the result replaces an argument.
- */
-static bool find_call(struct restart *restart, struct tracee *tracee)
+/* Finds the wait that the tracee has just come out of. */
+static bool find_call(struct restart *restart, struct tracee *tracee, bool ran_in_place)
 {
 	if (kernel_can_restart(tracee))
 		restart->call = tracee_syscall(tracee);
 	else if (tracee->state == TRACEE_SYSCALL_EXIT_STOP || tracee->moved_call.has_returned)
 		restart->call = tracee->syscall;
-	else if (sleep_was_ended_by_stop(&tracee->sleep, tracee->tid))
-		restart->call = tracee->sleep.call;
-	else
+	else if (!ran_in_place || !lost_argument_recover(&restart->lost, tracee, &restart->call))
 		return false;
 	return syscall_identify(tracee->arch, &restart->call)->effect == SYSCALL_WAITS;
 }
 
 /* A wait whose start is unknown is timed from now, since it may end late but never early. */
-static void begin(struct restart *restart, struct tracee *tracee, uint64_t entry_time)
+static void begin(struct restart *restart, struct tracee *tracee, uint64_t entry_time,
+		  bool ran_in_place)
 {
 	struct timeout timeout;
 
-	if (!is_interrupted(tracee) || !find_call(restart, tracee))
+	if (!is_interrupted(tracee) || !find_call(restart, tracee, ran_in_place))
 		return;
 	if (tracee->state == TRACEE_SYSCALL_EXIT_STOP)
 		entry_time = restart->entry_time;
@@ -92,7 +90,8 @@ static void undo_rewind(struct restart *restart, struct tracee *tracee)
 	tracee_set_syscall_result(tracee, -EINTR);
 }
 
-void restart_note_stop(struct restart *restart, struct tracee *tracee, uint64_t entry_time)
+static void update(struct restart *restart, struct tracee *tracee, uint64_t entry_time,
+		   bool ran_in_place)
 {
 	bool is_exit = tracee->state == TRACEE_SYSCALL_EXIT_STOP;
 
@@ -108,12 +107,20 @@ void restart_note_stop(struct restart *restart, struct tracee *tracee, uint64_t 
 	if (tracee_is_stopped_in_syscall(tracee))
 		return;
 	if (restart->state != RESTART_PENDING) {
-		begin(restart, tracee, entry_time);
+		begin(restart, tracee, entry_time, ran_in_place);
 		if (restart->state == RESTART_PENDING)
 			set_result(restart, tracee, true);
 	} else if (restart_is_pending(restart, tracee)) {
 		set_result(restart, tracee, is_exit);
 	}
+}
+
+void restart_note_stop(struct restart *restart, struct tracee *tracee, uint64_t entry_time,
+		       bool ran_in_place)
+{
+	update(restart, tracee, entry_time, ran_in_place);
+	if (!kernel_can_restart(tracee) && tracee_is_stopped(tracee))
+		lost_argument_note_stop(&restart->lost, tracee);
 }
 
 bool restart_is_pending(struct restart *restart, struct tracee *tracee)

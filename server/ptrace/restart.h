@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "server/ptrace/lost_argument.h"
 #include "server/ptrace/tracee.h"
 
 /* Of one tracee. Starts zeroed. */
@@ -20,10 +21,15 @@ struct restart {
 	uint64_t entry_time; /* of the latest call whose entry was seen */
 	uint64_t deadline;   /* zero if there is none */
 	int timeout_errno;
+	struct lost_argument lost;
 };
 
-/* At every stop. `entry_time` is when a call began whose entry gave no stop, or zero if unknown. */
-void restart_note_stop(struct restart *restart, struct tracee *tracee, uint64_t entry_time);
+/*
+ * At every stop. `entry_time` is when a call began whose entry gave no stop, or zero if unknown.
+ * `ran_in_place` says that the tracee was running the program's own code, and did not trap.
+ */
+void restart_note_stop(struct restart *restart, struct tracee *tracee, uint64_t entry_time,
+		       bool ran_in_place);
 
 /* While this holds, the tracee must stop again at its next system call or signal handler. */
 bool restart_is_pending(struct restart *restart, struct tracee *tracee);

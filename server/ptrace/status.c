@@ -31,7 +31,6 @@ struct task_status status_parse(const char *text)
 		.parent = number_after(text, "\nPPid:", 10),
 		.tracer = number_after(text, "\nTracerPid:", 10),
 		.threads = number_after(text, "\nThreads:", 10),
-		.sleeps = number_after(text, "\nvoluntary_ctxt_switches:", 10),
 		.user = effective_id(text, "\nUid:\t"),
 		.group = effective_id(text, "\nGid:\t"),
 		.descriptor_slots = number_after(text, "\nFDSize:", 10),

@@ -10,7 +10,6 @@ struct task_status {
 	bool is_dead; /* or a zombie */
 	bool has_shadow_stack;
 	uint64_t pid, parent, tracer, threads;
-	uint64_t sleeps;      /* how often it has given up the CPU, which each stop does too */
 	uint64_t user, group; /* the effective ids */
 	uint64_t descriptor_slots;
 	uint64_t ignored, caught; /* signals */

@@ -195,8 +195,6 @@ void tracee_interrupt(struct tracee *tracee)
 {
 	if (!tracee_is_running(tracee) || tracee->is_interrupting)
 		return;
-	if (tracee->arch->syscall_stops_hide_state && tracee->state == TRACEE_RUNNING)
-		sleep_read(&tracee->sleep, tracee->arch, tracee->tid);
 	tracee->is_interrupting = true;
 	ptrace_request(tracee->tid, PTRACE_INTERRUPT, 0, 0);
 }

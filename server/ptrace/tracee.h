@@ -10,7 +10,6 @@
 
 #include "arch/arch.h"
 #include "server/ptrace/request.h"
-#include "server/ptrace/sleep.h"
 #include "server/ptrace/wait.h"
 
 #ifndef TRAP_HWBKPT /* glibc 2.28 lacks it */
@@ -67,8 +66,7 @@ struct tracee {
 	uint64_t sent_signals;	     /* sent by the stub, to deliver when they come back */
 	struct syscall_call syscall; /* as of its last entry stop */
 	struct moved_call moved_call;
-	struct sleep sleep; /* as of its last interrupt, on CPUs whose stops hide the arguments */
-	addr_t rseq_area;   /* zero if it has none, or RSEQ_AREA_UNKNOWN */
+	addr_t rseq_area;	    /* zero if it has none, or RSEQ_AREA_UNKNOWN */
 	bool has_only_stub_filters; /* it began with them, and has been seen to add no other
 				     */
 

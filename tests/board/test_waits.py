@@ -2,14 +2,16 @@
 
 import pytest
 
-CASES = ["times_out", "ends_otherwise"]
+CASES = ["times_out", "ends_otherwise", "stops_after_a_handler"]
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_recorded_wait_outlasts_ignored_signals(debug, assert_native_result, case):
+@pytest.mark.parametrize("is_recorded", [False, True], ids=["plain", "recorded"])
+def test_a_wait_outlasts_ignored_signals(debug, assert_native_result, case, is_recorded):
     argv = ["waits", case]
     gdb = debug(argv)
-    gdb.record("bts")
+    if is_recorded:
+        gdb.record("bts")
     gdb.run_to("done")
     assert_native_result(gdb, argv)
 

@@ -26,7 +26,7 @@ def test_a_breakpoint_writes_only_its_own_byte(debug, program, assert_native_res
     assert_native_result(gdb, argv)
 
 
-@pytest.mark.parametrize("case", ["times_out", "ends_otherwise"])
+@pytest.mark.parametrize("case", ["times_out", "ends_otherwise", "stops_after_a_handler"])
 @pytest.mark.parametrize("is_recorded", [False, True], ids=["plain", "recorded"])
 def test_a_disturbed_wait_ends_as_it_would(debug, program, assert_native_result, case, is_recorded):
     argv = [program("waits.c"), case]

@@ -11,6 +11,7 @@
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -224,6 +225,29 @@ static long ends_otherwise(void)
 	return run(for_epoll);
 }
 
+static void raise_ignored_signal(int number)
+{
+	(void)number;
+	raise(SIGWINCH);
+}
+
+/* The ignored signal is blocked in the handler, and so stops the thread as the handler returns. */
+static long stops_after_a_handler(void)
+{
+	struct sigaction action = { .sa_handler = raise_ignored_signal };
+	struct itimerval once = { .it_value.tv_usec = MILLISECONDS * 1000L };
+	int epoll = epoll_create1(0);
+	struct epoll_event event;
+
+	sigaddset(&action.sa_mask, SIGWINCH);
+	REQUIRE(sigaction(SIGALRM, &action, NULL) == 0);
+	for (int i = 0; i < 3; i++) {
+		REQUIRE(setitimer(ITIMER_REAL, &once, NULL) == 0);
+		REQUIRE(epoll_wait(epoll, &event, 1, 1000000) == -1 && errno == EINTR);
+	}
+	return run(for_epoll);
+}
+
 /* One disturbance, late in the wait. Timing the wait from that moment would make it 1.8 s. */
 static long is_disturbed_late(void)
 {
@@ -238,4 +262,5 @@ static long is_disturbed_late(void)
 	return now() - start >= 999 && now() - start < 1799;
 }
 
-RUN_CASES(CASE(times_out), CASE(ends_otherwise), CASE(is_disturbed_late))
+RUN_CASES(CASE(times_out), CASE(ends_otherwise), CASE(stops_after_a_handler),
+	  CASE(is_disturbed_late))
