@@ -354,6 +354,21 @@ def test_a_history_that_outgrows_its_size_keeps_its_end(program, folder):
     assert len(entries(folder, "--probe=note")) == 1
 
 
+@pytest.mark.parametrize("readers, is_full", [("", False), ("| cat | cat | cat", True)])
+def test_a_trees_histories_share_a_quarter_of_a_containers_memory(folder, readers, is_full):
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    limit = f"mount -t tmpfs none /sys/fs/cgroup; echo {128 << 20} >/sys/fs/cgroup/memory.max"
+    if subprocess.run([*private, limit], capture_output=True).returncode != 0:
+        pytest.skip("mount namespaces are not allowed")
+    subprocess.run([*private, f'{limit}; exec "$@"', "sh", TRACECTL, "record", "--time-travel",
+                    "--keep=all", "-o", folder, "--", "sh", "-c",
+                    f"head -c 20M /dev/urandom {readers} >/dev/null"], check=True, timeout=TIMEOUT)
+    saved = sum(path.stat().st_size for path in (folder / "replays").iterdir())
+    notices = [process["replay"].get("notice", "") for process in manifest(folder)["processes"]]
+    assert any("the history is full" in notice for notice in notices) == is_full
+    assert 16 << 20 < saved < 48 << 20
+
+
 def test_a_process_that_cannot_be_recorded_runs_on(replayed, folder):
     done = travel(folder, "sh", "-c", f"ulimit -v 4000000; {replayed} crashes; true", status=0)
     assert len(done.stdout.split()) == 3 and "in pop at replayed.c" in done.stderr
