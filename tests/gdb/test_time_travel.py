@@ -71,7 +71,7 @@ def exit_status(gdb):
 @pytest.mark.parametrize("case, result", [
     ("system_calls", 0), ("clocks", 0), ("instructions", 0), ("processors", 0), ("signals", 8),
     ("data_race", 0), ("spin_locks", 6), ("races_with_kernel", 1), ("compiles", 0),
-    ("checks_alignment", 0), ("loads_library", 0),
+    ("checks_alignment", 0), ("loads_library", 0), ("saves_cleared_registers", 0),
     ("changing_file", 0), ("shared_memory", 1), ("children", 23),
     ("leader_exits", 0), ("unknown_call", 1), ("unforked_memory", 0), ("reserves_much", 0)])
 def test_the_past_has_the_values_that_were_seen(travel, tmp_path, case, result):

@@ -418,6 +418,25 @@ static long unknown_call(void)
 	return counter == sent;
 }
 
+/* Whether xsave counts cleared registers as in use is up to the CPU, and can change at any stop. */
+static long saves_cleared_registers(void)
+{
+	static struct {
+		_Alignas(64) uint32_t legacy[128];
+		uint64_t in_use, rest[7];
+	} cleared = { .legacy[6] = 0x1f80 /* MXCSR */ }, saved;
+
+	for (int i = 0; i < 4; i++) {
+		__asm__ volatile("mov $2, %%eax; xrstor %1;"
+				 "mov %2, %%eax; syscall; mov $2, %%eax; xsave %0"
+				 : "+m"(saved)
+				 : "m"(cleared), "i"(SYS_process_vm_readv), "d"(0)
+				 : "rax", "rcx", "r11", "memory");
+		note((long)saved.in_use);
+	}
+	return 0;
+}
+
 static long unforked_memory(void)
 {
 	volatile long *hidden =
@@ -550,5 +569,6 @@ RUN_CASES(CASE(reserves_much), CASE(counts), CASE(system_calls), CASE(clocks), C
 	  CASE(races_with_kernel), CASE(leader_exits), CASE(brief_race), CASE(compiles),
 	  CASE(checks_alignment), CASE(loads_library), CASE(keeps_library), CASE(changing_file),
 	  CASE(shared_memory), CASE(children), CASE(unknown_call), CASE(unforked_memory),
-	  CASE(execs), CASE(crashes), CASE(returns_to_nowhere), CASE(aborts), CASE(appends),
-	  CASE(unprotects), CASE(reads_much), CASE(waits_for_flag), CASE(looks_for_traces))
+	  CASE(saves_cleared_registers), CASE(execs), CASE(crashes), CASE(returns_to_nowhere),
+	  CASE(aborts), CASE(appends), CASE(unprotects), CASE(reads_much), CASE(waits_for_flag),
+	  CASE(looks_for_traces))
