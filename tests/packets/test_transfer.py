@@ -2,8 +2,8 @@
 
 import re
 
-# Only as a hot path does this loop log few enough words for its ring to fill a PT buffer.
-ROUNDS = 50000000
+# A round logs one word for three bytes of PT, so the largest buffer here fills and its ring wraps.
+ROUNDS = 10000000
 
 
 def record_to_the_end(stub, connect, start_gdb, path, trace_format, size):
@@ -20,7 +20,7 @@ def record_to_the_end(stub, connect, start_gdb, path, trace_format, size):
 
 def test_pieces_in_any_order(start_stub, connect, start_gdb, program, trace_format):
     path = program("flow.c", "-no-pie")
-    stub = start_stub(path, "many_branches", ROUNDS)
+    stub = start_stub(path, "indirect_jumps", ROUNDS)
     remote = record_to_the_end(stub, connect, start_gdb, path, trace_format, 256 << 10)
     whole = remote.read_object("btrace", "new").decode()
     end = len(whole)
@@ -37,7 +37,7 @@ def test_memory_stays_near_the_size_of_the_trace(start_stub, connect, start_gdb,
                                                  is_sanitized):
     """The journal of these 16 MiB takes 32, and so does their text."""
     path, size = program("flow.c", "-no-pie"), 16 << 20
-    stub = start_stub(path, "many_branches", ROUNDS)
+    stub = start_stub(path, "indirect_jumps", ROUNDS)
     remote = record_to_the_end(stub, connect, start_gdb, path, "pt", size)
     assert remote.ask("qXfer:btrace:read:all:0,7") == "m<btrace"
     assert re.fullmatch("m[0-9a-f]{8}", remote.ask(f"qXfer:btrace:read:all:{size * 15 // 8:x},8"))

@@ -117,5 +117,17 @@ static long many_branches(void)
 	return total;
 }
 
+/* Each round is one indirect jump, so its cost in a trace is the same however it is translated. */
+static long indirect_jumps(void)
+{
+	static const void *volatile const targets[] = { &&end, &&again };
+	long rounds = strtol(arguments[0], NULL, 10);
+
+again:
+	goto *targets[total++ < rounds];
+end:
+	return total;
+}
+
 RUN_CASES(CASE(formatting), CASE(sorting), CASE(vdso), CASE(vdso_clock), CASE(library_calls),
-	  CASE(long_jump), CASE(recursion), CASE(calls), CASE(many_branches))
+	  CASE(long_jump), CASE(recursion), CASE(calls), CASE(many_branches), CASE(indirect_jumps))
