@@ -220,6 +220,7 @@ libstub_a_SOURCES += \
 	server/travel/entry.c server/travel/entry.h \
 	server/travel/log.c server/travel/log.h \
 	server/travel/members.c server/travel/members.h \
+	server/travel/memory_limit.c server/travel/memory_limit.h \
 	server/travel/navigator.c server/travel/navigator.h \
 	server/travel/outputs.c server/travel/outputs.h \
 	server/travel/placements.c server/travel/placements.h \

@@ -417,7 +417,6 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 		.startup_with_shell = true,
 		.escape_args = true,
 		.recorder = "auto",
-		.history_size = 1 << 30,
 	};
 	status = parse_options(&parser);
 	if (status == 0 && *parser.next) {

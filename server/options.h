@@ -40,7 +40,7 @@ struct options {
 
 	const char *recorder; /* "auto", "hardware", "translate" or "step" */
 	bool time_travel, shuffles_turns;
-	uint64_t history_size; /* in bytes */
+	uint64_t history_size; /* in bytes; zero for the default */
 
 	bool debug, remote_debug, event_loop_debug, debug_timestamps;
 	const char *debug_file;	   /* NULL for standard error */

@@ -72,6 +72,18 @@ def start_stub(closing):
 
 
 @pytest.fixture
+def memory_limit():
+    """memory_limit(size): the words to put before a command so that it sees a container's limit."""
+    def prefix(size):
+        script = f"mount -t tmpfs none /sys/fs/cgroup; echo {size} >/sys/fs/cgroup/memory.max"
+        words = ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
+        if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
+            pytest.skip("mount namespaces are not allowed")
+        return words
+    return prefix
+
+
+@pytest.fixture
 def start_gdb(closing):
     """start_gdb(program): a Gdb that is not yet connected."""
     return lambda *arguments, **options: closing(Gdb(*arguments, **options))

@@ -22,6 +22,7 @@ check_PROGRAMS += tests/unit/test_demangle
 endif
 if X86_TRANSLATOR
 check_PROGRAMS += tests/unit/test_filter
+check_PROGRAMS += tests/unit/test_memory_limit
 check_PROGRAMS += tests/unit/test_x86
 check_PROGRAMS += tests/unit/test_x86_check
 check_PROGRAMS += tests/unit/test_x86_decode

@@ -20,6 +20,9 @@ struct travel_session {
 /* Gives the session one, if it has none. */
 int travel_session_open(struct session *session);
 
+/* The memory for one history, by the stub's option or by default. */
+uint64_t travel_history_size(const struct session *session);
+
 extern const struct target past_target;
 
 /* Lets the client interrupt a long replay. */

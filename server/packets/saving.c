@@ -7,7 +7,7 @@
 #include "server/packets/dispatch.h"
 #include "server/packets/past_target.h"
 #include "server/saved/recordings.h"
-#include "server/saved/sandbox.h"
+#include "server/travel/memory_limit.h"
 
 static bool scan_numbers(struct scanner *args, uint64_t *numbers, size_t count)
 {
@@ -37,8 +37,8 @@ static int handle_record(struct session *session, struct scanner *args, struct b
 	return reply_ok_if(reply,
 			   recordings_start(own->recordings, root,
 					    (struct recording_settings){
-						    numbers[0] ?: session->options->history_size,
-						    MAX(numbers[0], sandbox_memory_limit() / 2),
+						    numbers[0] ?: travel_history_size(session),
+						    MAX(numbers[0], memory_limit_for_histories()),
 						    numbers[1], (unsigned)numbers[2] },
 					    &session->error));
 }

@@ -13,6 +13,7 @@
 #include "server/saved/recordings.h"
 #include "server/travel/client_memory.h"
 #include "server/travel/log.h"
+#include "server/travel/memory_limit.h"
 #include "server/travel/recorder.h"
 
 #define NOT_IN_NON_STOP "it does not work in non-stop mode"
@@ -226,6 +227,11 @@ static void before_access(struct session *session, addr_t address)
 	client_memory_provide(session->travel->travel, address);
 }
 
+uint64_t travel_history_size(const struct session *session)
+{
+	return session->options->history_size ?: memory_limit_for_history();
+}
+
 int travel_session_open(struct session *session)
 {
 	static const struct travel_calls calls = { send_due, before_access, forget_client,
@@ -251,7 +257,7 @@ static int start(struct session *session, struct process *process, bool shuffles
 		status = error_set(&error, -ENOTSUP, NOT_IN_NON_STOP);
 	else
 		status = travel_start(session->travel->travel, process,
-				      session->options->history_size, shuffles, &error);
+				      travel_history_size(session), shuffles, &error);
 	if (status < 0)
 		return error_set(&session->error, status, "no time travel for process %d: %s",
 				 process->pid, error.text);

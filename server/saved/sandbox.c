@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "server/ptrace/registers.h"
+#include "server/travel/memory_limit.h"
 #include "server/travel/stage.h"
 
 enum {
@@ -53,18 +53,6 @@ static const struct sock_filter filter[] = {
 	ALLOW(CLONE_PARENT),
 	REFUSE,
 };
-
-/* A container sees its own control group at the root. The file says "max" if there is no limit. */
-uint64_t sandbox_memory_limit(void)
-{
-	uint64_t size = (uint64_t)sysconf(_SC_PHYS_PAGES) * PAGE_BYTES;
-	struct buffer text = { 0 };
-
-	file_read(&text, "/sys/fs/cgroup/memory.max");
-	size = MIN(size, strtoull(buffer_string(&text), NULL, 10) ?: size);
-	buffer_free(&text);
-	return size / 2;
-}
 
 static int open_workspace(struct workspace *workspace, struct range range)
 {
@@ -191,7 +179,7 @@ int sandbox_open(struct sandbox *sandbox, struct waiter *waiter, struct workspac
 		return error_system(error, (int)status,
 				    "replays cannot be confined with seccomp here, so none is run");
 	root->watchdog = &sandbox->watchdog;
-	if ((status = watchdog_start(&sandbox->watchdog, sandbox_memory_limit())) < 0)
+	if ((status = watchdog_start(&sandbox->watchdog, memory_limit_for_replay())) < 0)
 		return error_system(error, (int)status, "replays cannot be watched");
 	return 0;
 }

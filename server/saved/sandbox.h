@@ -13,9 +13,6 @@ struct sandbox {
 	struct watchdog watchdog;
 };
 
-/* Half the machine's memory, which is the most that a saved history or a replay may take. */
-uint64_t sandbox_memory_limit(void);
-
 /*
  * Opens `workspace` at `range`, and gives the root the half that is for replays. The page below
  * that half is the stub's too. sandbox_close() may follow even a failure.

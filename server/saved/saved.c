@@ -10,6 +10,7 @@
 #include "server/saved/preview.h"
 #include "server/saved/restore.h"
 #include "server/travel/log.h"
+#include "server/travel/memory_limit.h"
 
 enum {
 	COPIED_AT_ONCE = 64 << 10
@@ -24,7 +25,7 @@ static struct coder reader_at(struct saved *saved, uint64_t offset)
 {
 	return (struct coder){ .in = &saved->stream,
 			       .at = offset,
-			       .allowance = sandbox_memory_limit(),
+			       .allowance = memory_limit_for_replay(),
 			       .arch = saved->sandbox.root.arch };
 }
 
@@ -154,7 +155,7 @@ static int read_log(struct saved *saved, struct error *error)
 					     &timeline->files.all.items[i], error);
 	if (status < 0)
 		return status;
-	timeline->size = sandbox_memory_limit() - coder.allowance;
+	timeline->size = memory_limit_for_replay() - coder.allowance;
 	connect_intervals(saved);
 	if (!travel_open_stage(saved->travel))
 		return error_no_memory(error);
@@ -223,7 +224,7 @@ int saved_open(struct saved *saved, struct travel *travel, const char *path, str
 	saved->store.restore = restore;
 	if (fd < 0)
 		return error_system(error, fd, "cannot open %s", path);
-	if (stream_open(&saved->stream, fd, sandbox_memory_limit(), &cause) < 0)
+	if (stream_open(&saved->stream, fd, memory_limit_for_replay(), &cause) < 0)
 		return refuse(error, cause.text);
 	coder = reader_at(saved, saved->stream.head);
 	format_head(&coder, head, &recording->timeline);
@@ -236,7 +237,7 @@ int saved_open(struct saved *saved, struct travel *travel, const char *path, str
 	travel->navigator.last = head->last.clock;
 	recording->is_quiet = true;
 	recording->timeline.clock = head->clock;
-	recording->timeline.limit = sandbox_memory_limit();
+	recording->timeline.limit = memory_limit_for_replay();
 	if (!head->preview_at)
 		return replay_to_opening(saved, error);
 	coder = reader_at(saved, head->preview_at);

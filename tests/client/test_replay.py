@@ -355,13 +355,10 @@ def test_a_history_that_outgrows_its_size_keeps_its_end(program, folder):
 
 
 @pytest.mark.parametrize("readers, is_full", [("", False), ("| cat | cat | cat", True)])
-def test_a_trees_histories_share_a_quarter_of_a_containers_memory(folder, readers, is_full):
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    limit = f"mount -t tmpfs none /sys/fs/cgroup; echo {128 << 20} >/sys/fs/cgroup/memory.max"
-    if subprocess.run([*private, limit], capture_output=True).returncode != 0:
-        pytest.skip("mount namespaces are not allowed")
-    subprocess.run([*private, f'{limit}; exec "$@"', "sh", TRACECTL, "record", "--time-travel",
-                    "--keep=all", "-o", folder, "--", "sh", "-c",
+def test_a_trees_histories_share_a_quarter_of_a_containers_memory(folder, memory_limit, readers,
+                                                                  is_full):
+    subprocess.run([*memory_limit(128 << 20), TRACECTL, "record", "--time-travel", "--keep=all",
+                    "-o", folder, "--", "sh", "-c",
                     f"head -c 20M /dev/urandom {readers} >/dev/null"], check=True, timeout=TIMEOUT)
     saved = sum(path.stat().st_size for path in (folder / "replays").iterdir())
     notices = [process["replay"].get("notice", "") for process in manifest(folder)["processes"]]

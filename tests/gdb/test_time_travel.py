@@ -24,8 +24,8 @@ def cases(program):
 @pytest.fixture
 def travel(start_stub, start_gdb, cases):
     """travel(case, *arguments): a Gdb at begin(), with the history recorded from the launch."""
-    def start(*arguments, options=("--time-travel",)):
-        stub = start_stub(cases, *arguments, options=["--once", *options])
+    def start(*arguments, options=("--time-travel",), prefix=()):
+        stub = start_stub(cases, *arguments, options=["--once", *options], prefix=prefix)
         return start_gdb(cases).reach_begin(stub)
     return start
 
@@ -247,8 +247,12 @@ def test_a_divergence_is_reported_and_its_values_are_not_shown(travel):
     assert gdb.stub.stdout.endswith("waits_for_flag: 0\n")
 
 
-def test_the_history_keeps_within_its_size(travel):
-    gdb = travel("reads_much", options=["--time-travel", "--history-size=4M"])
+@pytest.mark.parametrize("limited_by", ["option", "container"])
+def test_the_history_keeps_within_its_size(travel, memory_limit, limited_by):
+    if limited_by == "option":
+        gdb = travel("reads_much", options=["--time-travel", "--history-size=4M"])
+    else:
+        gdb = travel("reads_much", prefix=memory_limit(16 << 20))
     gdb.run_to("done")
     first, size = map(int, re.search(r"moments (\d+) to \d+, in (\d+)", status(gdb)).groups())
     assert first > 0 and size <= 5 << 10

@@ -91,8 +91,8 @@ class Stub(Process):
 
     PATH = BUILD / "tracestub"
 
-    def __init__(self, *command, options=(), **popen_options):
-        super().__init__([self.PATH, *options, "127.0.0.1:0", *command], **popen_options)
+    def __init__(self, *command, options=(), prefix=(), **popen_options):
+        super().__init__([*prefix, self.PATH, *options, "127.0.0.1:0", *command], **popen_options)
 
     @property
     def port(self):
