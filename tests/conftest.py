@@ -7,6 +7,7 @@ TRACESTUB_BUILD names the build folder (build/ by default) and TRACESTUB_TIMEOUT
 import contextlib
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -22,6 +23,11 @@ from harness.remote import Remote  # noqa: E402
 from harness.steady import Steady  # noqa: E402
 
 os.environ.pop("DEBUGINFOD_URLS", None)  # no test may ask a server that is not its own
+
+# nohup and a shell's & leave these signals ignored, which programs under test would inherit.
+for ignored in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, signal.SIG_DFL)
 
 PROGRAMS = SOURCE / "tests" / "programs"
 

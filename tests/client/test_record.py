@@ -206,16 +206,17 @@ def test_interrupt_saves_and_reaches_the_program(spawn, recorded, folder, number
 
 def test_program_has_the_terminal(recorded, folder):
     ours, theirs = pty.openpty()
-    with subprocess.Popen(["setsid", "-wc", TRACECTL, "record", "-o", folder, recorded, "waiting"],
-                          stdin=theirs, stdout=theirs, stderr=theirs) as recorder:
-        os.close(theirs)
-        os.write(ours, b"\n")
+    recorder = subprocess.Popen(
+        ["setsid", "-wc", TRACECTL, "record", "-o", folder, recorded, "waiting"],
+        stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with open(ours, "r+b", buffering=0) as terminal:  # the hang-up ends a job that is left
+        terminal.write(b"\n")
         seen = b""
         while seen.count(b"ready") < 2:
-            seen += os.read(ours, 100)
-        os.write(ours, b"\3")
+            seen += terminal.read(100)
+        terminal.write(b"\3")
         assert recorder.wait(TIMEOUT) == 130
-    os.close(ours)
     assert "first" in functions(folder)
 
 
